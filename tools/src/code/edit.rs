@@ -1,0 +1,211 @@
+//! One commit's change to one file.
+
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{outline::Outline, words};
+use crate::redact::excerpt;
+
+const MOST_SHOWN_LINES: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    Code,
+    Config,
+    Migration,
+    /// A list of dependencies.
+    Manifest,
+    /// Tests, documents, CI, and settings for other environments.
+    Inert,
+}
+
+const CODE: &str = "py java kt scala groovy clj go js mjs cjs jsx ts tsx rb cs fs php rs c cc cpp h ex exs erl swift lua erb sql";
+const CONFIG: &str = "toml yaml yml json ini cfg conf properties env xml tf hcl service config";
+const MANIFESTS: &str = "package.json package-lock.json yarn.lock pnpm-lock.yaml go.mod gemfile gemfile.lock pom.xml build.gradle \
+    build.gradle.kts cargo.toml cargo.lock pyproject.toml poetry.lock uv.lock pipfile pipfile.lock composer.json composer.lock";
+const INERT: &str = "test tests spec specs testdata fixtures mocks e2e doc docs documentation example examples ci github circleci \
+    gitlab locales benchmarks javatests releasenotes changelog";
+
+impl FileKind {
+    pub fn of(path: &str) -> Self {
+        let listed = |list: &str, word: &str| list.split(' ').any(|entry| entry == word);
+        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        let (lower, parts) = (name.to_lowercase(), words::split(stem));
+        // Below `src/main`, folders are packages, such as com/example.
+        let folders = folders.split("src/main/").next().unwrap_or(folders).to_lowercase();
+        let in_folder =
+            |names: &str| folders.split('/').any(|folder| listed(names, folder.trim_matches(['.', '_'])));
+        let is_test = parts.first().is_some_and(|word| word == "test" || word == "conftest")
+            || parts.last().is_some_and(|word| listed("test tests spec", word));
+        let elsewhere =
+            parts.iter().any(|word| listed("development dev local staging example sample test ci", word));
+        match () {
+            () if in_folder(INERT) || is_test || (name.starts_with('.') && !name.starts_with(".env")) => {
+                Self::Inert
+            }
+            () if listed(MANIFESTS, &lower)
+                || (lower.starts_with("requirements") && !elsewhere)
+                || extension == "csproj" =>
+            {
+                Self::Manifest
+            }
+            () if path.to_lowercase().contains("migrat")
+                && (extension == "sql" || name.trim_start_matches('V').starts_with(char::is_numeric)) =>
+            {
+                Self::Migration
+            }
+            () if listed("schema.rb schema.sql structure.sql schema.prisma", &lower)
+                || in_folder("alembic flyway liquibase") =>
+            {
+                Self::Migration
+            }
+            () if elsewhere && (listed(CONFIG, extension) || in_folder("environments settings config")) => {
+                Self::Inert
+            }
+            () if listed(CODE, extension) => Self::Code,
+            () if listed(CONFIG, extension)
+                || listed("dockerfile procfile", &lower)
+                || name.starts_with(".env") =>
+            {
+                Self::Config
+            }
+            () => Self::Inert,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// `+`, `-` or a space.
+    pub sign: char,
+    /// From 0, in the new file, or in the old one for a removed line.
+    pub number: usize,
+    pub text: String,
+    /// Added or removed, and neither blank, a comment, nor merely reformatted.
+    pub matters: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Hunk {
+    pub start: u32,
+    pub lines: Vec<Line>,
+}
+
+/// A hunk, ready to be shown.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub path: String,
+    pub line: u32,
+    pub text: String,
+}
+
+pub struct Edit {
+    pub path: String,
+    pub kind: FileKind,
+    pub hunks: Vec<Hunk>,
+    pub old: String,
+    pub new: String,
+    outlines: OnceCell<[Outline; 2]>,
+}
+
+/// A line without the spacing and punctuation that formatters change.
+pub fn essence(line: &str) -> String {
+    line.chars()
+        .filter(|c| !c.is_whitespace() && !matches!(c, ',' | ';'))
+        .map(|c| if c == '\'' { '"' } else { c })
+        .collect()
+}
+
+pub fn is_comment(line: &str) -> bool {
+    let line = line.trim_start();
+    ["//", "# ", "/*", "* ", "*/", "-- ", "\"\"\"", "<!--"].iter().any(|mark| line.starts_with(mark))
+        || line == "#"
+        || line == "*"
+}
+
+impl Edit {
+    pub fn new(path: String, kind: FileKind, old: String, new: String, mut hunks: Vec<Hunk>) -> Self {
+        for hunk in &mut hunks {
+            let joined = |sign: char| {
+                hunk.lines
+                    .iter()
+                    .filter(|line| line.sign != sign && !is_comment(&line.text))
+                    .map(|line| essence(&line.text))
+                    .collect::<String>()
+            };
+            // Indentation is structure in some languages, so only a rewrapped hunk counts as formatting there.
+            let reformatted = joined('+') == joined('-');
+            let moves_scope = reformatted
+                && path.ends_with(".py")
+                && hunk.lines.iter().filter(|line| line.sign == '+').count()
+                    == hunk.lines.iter().filter(|line| line.sign == '-').count()
+                && hunk.lines.iter().any(|line| {
+                    line.sign == '+'
+                        && hunk.lines.iter().any(|old| old.sign == '-' && old.text.trim() == line.text.trim())
+                });
+            for line in hunk.lines.iter_mut().filter(|_| !reformatted || moves_scope) {
+                line.matters =
+                    line.sign != ' ' && !is_comment(&line.text) && line.text.contains(char::is_alphanumeric);
+            }
+        }
+        Self { path, kind, hunks, old, new, outlines: OnceCell::new() }
+    }
+
+    /// The lines that matter, each with its hunk.
+    pub fn changes(&self) -> impl Iterator<Item = (&Hunk, &Line)> {
+        self.hunks
+            .iter()
+            .flat_map(|hunk| hunk.lines.iter().filter(|line| line.matters).map(move |line| (hunk, line)))
+    }
+
+    /// The same, without lines that only moved within the file.
+    pub fn net_changes(&self) -> Vec<(&Hunk, &Line)> {
+        let mut balance = HashMap::<String, i32>::default();
+        self.changes().for_each(|(_, line)| {
+            *balance.entry(essence(&line.text)).or_default() += if line.sign == '+' { 1 } else { -1 }
+        });
+        self.changes()
+            .filter(|(_, line)| {
+                balance[&essence(&line.text)].signum() == if line.sign == '+' { 1 } else { -1 }
+            })
+            .collect()
+    }
+
+    /// The functions before and after.
+    pub fn outlines(&self) -> &[Outline; 2] {
+        self.outlines.get_or_init(|| {
+            [&self.old, &self.new].map(|text| {
+                if self.kind == FileKind::Config { Outline::default() } else { Outline::of(text) }
+            })
+        })
+    }
+
+    /// The function that a changed line is in.
+    pub fn function_of(&self, line: &Line) -> Option<&str> {
+        self.outlines()[usize::from(line.sign != '-')].enclosing(line.number).map(|function| &*function.name)
+    }
+
+    /// The hunk, cut down to the lines around `focus`.
+    pub fn excerpt(&self, hunk: &Hunk, focus: &Line) -> Excerpt {
+        let place = hunk.lines.iter().position(|line| std::ptr::eq(line, focus)).unwrap_or(0);
+        let first =
+            place.saturating_sub(MOST_SHOWN_LINES / 2).min(hunk.lines.len().saturating_sub(MOST_SHOWN_LINES));
+        let shown: Vec<String> = hunk.lines[first..]
+            .iter()
+            .take(MOST_SHOWN_LINES)
+            .map(|line| format!("{}{}", line.sign, line.text))
+            .collect();
+        let line = hunk.start + hunk.lines[..place].iter().filter(|line| line.sign != '-').count() as u32;
+        Excerpt { path: self.path.clone(), line, text: shown.join("\n") }
+    }
+}
+
+impl Excerpt {
+    pub(super) fn redact(&mut self) {
+        self.text = excerpt(&self.text, 2400);
+    }
+}

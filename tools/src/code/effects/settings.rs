@@ -1,0 +1,157 @@
+//! Values that a commit changes, in configuration or in code, with their direction and units.
+
+use super::Recogniser;
+use crate::code::{
+    Tie, Values,
+    edit::{Edit, FileKind, Hunk, Line},
+    outline::indent,
+    ties::Finding,
+    words,
+};
+use crate::redact::redact;
+
+/// A change by this factor has the effect in full.
+const FULL_FACTOR: f64 = 4.0;
+const SECONDS: [(&str, f64); 4] = [
+    ("ms millis millisecond milliseconds msec", 0.001),
+    ("s sec secs second seconds", 1.0),
+    ("m mins minute minutes", 60.0),
+    ("h hour hours", 3600.0),
+];
+const WORD_VALUES: [(&str, f64); 6] = [
+    ("false off no none", 0.0),
+    ("true on yes", 1.0),
+    ("error", 1.0),
+    ("warn warning", 4.0),
+    ("info", 16.0),
+    ("debug trace", 64.0),
+];
+
+pub struct Setting<'e> {
+    pub edit: &'e Edit,
+    hunk: &'e Hunk,
+    line: &'e Line,
+    /// The words of its own name, then those of the section or function around it.
+    name: Vec<String>,
+    around: Vec<String>,
+    values: Values,
+}
+
+struct Assignment {
+    name: Vec<String>,
+    number: f64,
+    unit: Option<f64>,
+    text: String,
+}
+
+fn lookup(table: &[(&str, f64)], word: &str) -> Option<f64> {
+    table.iter().find(|(names, _)| names.split(' ').any(|name| name == word)).map(|(_, value)| *value)
+}
+
+fn assignment(text: &str) -> Option<Assignment> {
+    let code = text.split(" #").next()?.split(" //").next()?;
+    let (mut name, mut number, mut unit) = (Vec::new(), None::<f64>, None);
+    let tokens: Vec<&str> = code
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '_')
+        .filter(|token| !token.is_empty())
+        .collect();
+    for token in &tokens {
+        let digits = token.find(|c: char| !c.is_ascii_digit() && c != '.' && c != '_').unwrap_or(token.len());
+        if let Ok(value) = token[..digits].replace('_', "").trim_end_matches('.').parse::<f64>() {
+            // Several numbers are factors, as in `5 * 60`, or a default and its unit.
+            number = Some(number.unwrap_or(1.0) * value);
+        }
+        for word in words::split(&token[digits..]) {
+            match lookup(&SECONDS, &word).filter(|_| word.len() > 1 || digits > 0) {
+                Some(seconds) => unit = Some(seconds),
+                None => name.push(word),
+            }
+        }
+    }
+    let number = number.or_else(|| lookup(&WORD_VALUES, &name.pop()?))?;
+    (!name.is_empty()).then(|| Assignment { name, number, unit, text: text.trim().to_owned() })
+}
+
+/// The words of the section or the parent keys that a line stands under.
+fn around(edit: &Edit, line: &Line) -> Vec<String> {
+    let above: Vec<&str> = edit.new.lines().take(line.number).collect();
+    let (mut depth, mut found) = (indent(&line.text), Vec::new());
+    for parent in above.iter().rev().filter(|parent| !parent.trim().is_empty()).take(200) {
+        let is_section = parent.starts_with('[') && edit.kind == FileKind::Config;
+        if is_section || indent(parent) < depth {
+            found.extend(words::split(&redact(parent)));
+            depth = indent(parent);
+        }
+        if is_section {
+            break;
+        }
+    }
+    found.extend(words::split(edit.path.rsplit('/').next().unwrap_or_default()));
+    found
+}
+
+pub fn changed(edit: &Edit) -> Vec<Setting<'_>> {
+    let mut settings = Vec::new();
+    for hunk in edit.hunks.iter().filter(|hunk| hunk.lines.len() < 200) {
+        let side = |sign: char| -> Vec<(&Line, Assignment)> {
+            let lines = hunk.lines.iter().filter(|line| line.sign == sign && line.matters);
+            // `getenv("POOL", 10)` is one assignment, `f(min=1, max=10)` two.
+            let parts = |line: &Line| {
+                if line.text.split(", ").skip(1).any(|part| part.contains(['=', ':'])) {
+                    line.text.split(", ").filter_map(assignment).collect()
+                } else {
+                    Vec::from_iter(assignment(&line.text))
+                }
+            };
+            lines.flat_map(|line| parts(line).into_iter().map(move |found| (line, found))).collect()
+        };
+        let mut before = side('-');
+        for (line, new) in side('+') {
+            let Some(place) = before.iter().position(|(_, old)| old.name == new.name) else { continue };
+            let (_, old) = before.remove(place);
+            // Where only one side names a unit, the other's number is in seconds unless it is large.
+            let scale = |own: &Assignment, other: &Assignment| {
+                own.unit.unwrap_or(if other.unit.is_some() && own.number >= 500.0 { 0.001 } else { 1.0 })
+            };
+            let values = Values {
+                before: old.number * scale(&old, &new),
+                after: new.number * scale(&new, &old),
+                before_text: redact(&old.text),
+                after_text: redact(&new.text),
+            };
+            settings.push(Setting { edit, hunk, line, around: around(edit, line), name: new.name, values });
+        }
+    }
+    settings
+}
+
+impl<'e> Setting<'e> {
+    pub fn shows(&self, recogniser: &Recogniser) -> Option<Finding<'e>> {
+        let (before, after) = (self.values.before, self.values.after);
+        let phrases = if after < before { &recogniser.lowers } else { &recogniser.raises };
+        let has = |words: &[String], wanted: &str| words.iter().any(|word| word.starts_with(wanted));
+        // A phrase's last word must be in the name itself; the others may come from around it.
+        let names = |phrase: &String| {
+            phrase
+                .rsplit(' ')
+                .enumerate()
+                .all(|(place, word)| has(&self.name, word) || (place > 0 && has(&self.around, word)))
+        };
+        let factor = before.max(after) / before.min(after).max(1e-9);
+        if factor < 1.05
+            || !phrases.iter().any(names)
+            || recogniser.except.iter().any(|word| has(&self.name, word))
+        {
+            return None;
+        }
+        let degree = (factor.ln() / FULL_FACTOR.ln()).min(1.0);
+        let words =
+            words::split(&redact(&self.line.text)).into_iter().chain(self.around.iter().cloned()).collect();
+        Some(Finding {
+            degree,
+            values: Some(self.values.clone()),
+            words,
+            ..Finding::new(Tie::Effect, self.edit, self.hunk, self.line)
+        })
+    }
+}

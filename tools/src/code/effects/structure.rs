@@ -1,0 +1,256 @@
+//! Effects that show only in how a function is built, found by comparing it before and after.
+
+use serde::{Deserialize, Serialize};
+
+use crate::code::{
+    Tie,
+    edit::{Edit, FileKind, Line, is_comment},
+    index::{FunctionId, Index},
+    outline::{block_end, indent},
+    ties::{Finding, Scene},
+    words::{self, mentions},
+};
+
+const LOOP_STARTS: [&str; 5] = ["for ", "for(", "foreach", "while ", "while("];
+const LOOP_CALLS: [&str; 10] = [
+    ".each",
+    ".map(",
+    ".map ",
+    ".foreach(",
+    ".flatmap(",
+    ".flat_map",
+    ".sum {",
+    ".select(",
+    ".filter(",
+    ".find_each",
+];
+const LOCKS: [&str; 9] = [
+    "synchronize",
+    ".lock(",
+    ".rlock(",
+    "lock:",
+    "lock (",
+    "with_lock",
+    "runexclusive",
+    "mutex.acquire",
+    "withlock",
+];
+const UNLOCKS: [&str; 3] = ["unlock(", "release(", "release;"];
+const ACQUIRES: [&str; 13] = [
+    "getconn",
+    ".acquire(",
+    "pool.connect(",
+    ".checkout",
+    ".querycontext(",
+    "db.query(ctx",
+    "rows, err",
+    ".conn(ctx",
+    ".begin",
+    "open(",
+    "resp, err",
+    "inputstream(",
+    "getclient(",
+];
+const RELEASES: [&str; 8] =
+    ["close(", ".close", "release(", "putconn", "checkin", ".dispose(", ".rollback(", "release_conn"];
+const GUARDS: [&str; 8] =
+    ["finally", "defer ", "ensure", "with ", "try (", "using ", "with_connection", ".use {"];
+const GROWS: [&str; 9] =
+    [".append(", "= append(", ".push(", ".add(", ".put(", ".set(", " << ", "] = ", ".computeifabsent("];
+const SHRINKS: [&str; 12] = [
+    ".pop", ".shift", ".clear", "delete", ".remove", "evict", "maxlen", "maxsize", "lru", "del ", "expire",
+    "ttl",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Structure {
+    /// More database or network calls inside a loop, or in a function that is called from one.
+    IoInLoop,
+    /// More of them anywhere.
+    IoAdded,
+    /// More work while a lock is held.
+    WorkUnderLock,
+    /// Something is acquired and, on some path, no longer released.
+    ReleaseMissed,
+    /// Items go into a collection that outlives the request, and nothing takes them out.
+    UnboundedGrowth,
+}
+
+/// A changed function, before and after.
+struct Versions<'a> {
+    old: Vec<&'a str>,
+    new: Vec<&'a str>,
+    id: Option<FunctionId>,
+}
+
+impl Structure {
+    pub(super) fn find<'e>(self, edit: &'e Edit, scene: &Scene) -> Vec<Finding<'e>> {
+        let (index, path) = (scene.index, scene.deployed_path(&edit.path));
+        let mut names: Vec<&str> = edit
+            .changes()
+            .filter(|_| edit.kind == FileKind::Code)
+            .filter_map(|(_, line)| edit.function_of(line))
+            .collect();
+        names.sort_unstable();
+        names.dedup();
+        let mut found = Vec::new();
+        for name in names.into_iter().take(20) {
+            let body = |side: usize, text: &'e str| {
+                edit.outlines()[side].named(name).map_or(Vec::new(), |function| {
+                    text.lines().skip(function.lines.start).take(function.lines.len()).collect()
+                })
+            };
+            let function =
+                Versions { old: body(0, &edit.old), new: body(1, &edit.new), id: index.find(path, name) };
+            let does_io = |line: &str| index.does_io(line, index.file(path), function.id);
+            let io_lines = |lines: &[&str]| lines.iter().filter(|line| does_io(line)).count();
+            let more_io = || io_lines(&function.new) > io_lines(&function.old);
+            let shown = match self {
+                Self::IoInLoop => {
+                    io_lines(&looped(&function.new)) > io_lines(&looped(&function.old))
+                        || (more_io() && function.id.is_some_and(|id| is_called_in_loop(index, id, 2)))
+                }
+                Self::IoAdded => !function.old.is_empty() && more_io(),
+                Self::WorkUnderLock => {
+                    let (old, new) = (locked(&function.old), locked(&function.new));
+                    io_lines(&new) > io_lines(&old) || (new.len() > old.len() + 1 && !function.old.is_empty())
+                }
+                Self::ReleaseMissed => leaks(&function),
+                Self::UnboundedGrowth => grows_for_ever(&function, edit),
+            };
+            let mut own: Vec<_> =
+                edit.changes().filter(|(_, line)| shown && edit.function_of(line) == Some(name)).collect();
+            own.sort_by_cached_key(|(_, line)| !self.is_at(line, &does_io));
+            found.extend(own.first().map(|(hunk, line)| Finding::new(Tie::Effect, edit, hunk, line)));
+        }
+        found
+    }
+
+    /// Whether the line is the one to show.
+    fn is_at(self, line: &Line, does_io: &impl Fn(&str) -> bool) -> bool {
+        let lower = line.text.to_lowercase();
+        match self {
+            Self::ReleaseMissed => {
+                mentions(&lower, if line.sign == '+' { &ACQUIRES[..] } else { &RELEASES[..] })
+            }
+            Self::UnboundedGrowth => line.sign == '+' && mentions(&lower, &GROWS),
+            Self::WorkUnderLock => line.sign == '+' && mentions(&lower, &LOCKS),
+            Self::IoInLoop | Self::IoAdded => line.sign == '+' && does_io(&line.text),
+        }
+    }
+}
+
+/// The code that runs once for each item of a loop.
+fn looped<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let mut inside = Vec::new();
+    for (index, line) in lines.iter().enumerate().filter(|(_, line)| !is_comment(line)) {
+        let lower = line.to_ascii_lowercase();
+        let starts = LOOP_STARTS.iter().any(|start| lower.trim_start().starts_with(start));
+        if mentions(&lower, &["attempt", "retr", "tries", "rows.next()"]) {
+            continue;
+        }
+        let call = LOOP_CALLS.iter().filter_map(|call| lower.find(call)).min();
+        if starts || call.is_some() {
+            inside.extend(&lines[index + 1..block_end(lines, index)]);
+            inside.extend(call.map(|at| &line[at..]));
+        }
+        // A comprehension puts its body before the `for`, on the same line or those above.
+        if let Some(at) =
+            lower.find(" for ").filter(|at| lower[*at..].contains(" in ") && !lower.ends_with([':', '{']))
+        {
+            inside.push(&line[..at]);
+            inside.extend(
+                lines[..index].iter().rev().take_while(|above| starts && indent(above) >= indent(line)),
+            );
+        }
+    }
+    inside
+}
+
+fn is_called_in_loop(index: &Index, id: FunctionId, levels: usize) -> bool {
+    let name = index.name(id);
+    let calls = |caller: &FunctionId| {
+        *caller != id
+            && index.body(*caller).iter().any(|line| line.contains(name))
+            && index.callees(*caller).contains(&id)
+    };
+    index.functions().filter(calls).take(20).any(|caller| {
+        let body: Vec<&str> = index.body(caller).iter().map(String::as_str).collect();
+        looped(&body).iter().any(|line| index.referred(line, Some(caller.0)).contains(&id))
+            || (levels > 1 && is_called_in_loop(index, caller, levels - 1))
+    })
+}
+
+/// The code that runs while a lock is held: an indented block, or everything up to the unlock.
+fn locked<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let lower: Vec<String> = lines.iter().map(|line| line.to_lowercase()).collect();
+    let Some(start) = lower.iter().position(|line| mentions(line, &LOCKS) && !is_comment(line)) else {
+        return Vec::new();
+    };
+    let unlock = || {
+        (start + 1..lines.len())
+            .find(|index| mentions(&lower[*index], &UNLOCKS) && !lower[*index].contains("defer"))
+    };
+    let end = Some(block_end(lines, start))
+        .filter(|end| *end > start + 2 || lower[start].ends_with(':'))
+        .or_else(unlock)
+        .unwrap_or(lines.len());
+    lines[start + 1..end]
+        .iter()
+        .copied()
+        .filter(|line| line.contains(char::is_alphabetic) && !is_comment(line))
+        .collect()
+}
+
+fn leaks(function: &Versions) -> bool {
+    let lower = |lines: &[&str]| -> Vec<String> {
+        lines.iter().filter(|line| !is_comment(line)).map(|line| line.to_lowercase()).collect()
+    };
+    let (old, new) = (lower(&function.old), lower(&function.new));
+    let count = |lines: &[String], marks: &[&str]| lines.iter().filter(|line| mentions(line, marks)).count();
+    let exposed = |lines: &[String]| {
+        let Some(acquired) = lines.iter().position(|line| mentions(line, &ACQUIRES)) else { return false };
+        let released =
+            lines.iter().rposition(|line| mentions(line, &RELEASES)).filter(|released| *released > acquired);
+        let guarded = lines[acquired..].iter().any(|line| {
+            GUARDS.iter().any(|guard| line.trim_start_matches([' ', '\t', '}']).starts_with(guard))
+        });
+        let leaves_early =
+            |released: usize| count(&lines[acquired..released], &["return", "raise ", "throw "]) > 0;
+        !guarded && released.is_none_or(leaves_early)
+    };
+    let frees = |lines: &[String]| count(lines, &RELEASES) + count(lines, &GUARDS[..3]);
+    let release_dropped = !new.is_empty()
+        && count(&old, &RELEASES) > 0
+        && frees(&new) < frees(&old)
+        && count(&new, &ACQUIRES) >= count(&old, &ACQUIRES)
+        && count(&new, &GUARDS[3..]) <= count(&old, &GUARDS[3..]);
+    release_dropped || (exposed(&new) && !exposed(&old))
+}
+
+fn grows_for_ever(function: &Versions, edit: &Edit) -> bool {
+    let outline = &edit.outlines()[1];
+    let is_lasting = |name: &str| {
+        let declares = |(number, line): (usize, &str)| {
+            outline
+                .enclosing(number)
+                .is_none_or(|function| ["__init__", "constructor", "initialize"].contains(&&*function.name))
+                && words::identifiers(line).any(|(_, word)| word == name)
+        };
+        edit.new
+            .lines()
+            .enumerate()
+            .filter(|(_, line)| !is_comment(line) && !line.contains("import "))
+            .any(declares)
+    };
+    let is_bounded = |name: &str| {
+        edit.new.lines().any(|line| line.contains(name) && mentions(&line.to_lowercase(), &SHRINKS))
+    };
+    function.new.iter().filter(|line| !function.old.contains(line)).any(|line| {
+        let lower = line.to_ascii_lowercase();
+        let Some(at) = GROWS.iter().filter_map(|mark| lower.find(mark)).min() else { return false };
+        let target = line[..at].split('[').next().unwrap_or_default();
+        words::identifiers(target).last().is_some_and(|(_, name)| is_lasting(name) && !is_bounded(name))
+    })
+}

@@ -1,0 +1,151 @@
+//! Ties a commit to the words of an error: it wrote the message, changed a name in it, or bumped a library in it.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Finding, Scene, Site};
+use crate::{
+    code::{
+        Leads, Tie,
+        edit::{Edit, FileKind, Hunk, Line},
+        words,
+    },
+    parse::squash,
+    summary::naming::ANY_WORD,
+};
+
+/// A shorter phrase could be in any code.
+const SHORTEST_PHRASE: usize = 14;
+
+/// The identifiers in the errors and on their failing lines, and how telling each is.
+pub fn identifiers(leads: &Leads, sites: &[Site]) -> HashMap<String, (String, f64, usize)> {
+    let mut found = HashMap::<String, (String, f64, usize)>::default();
+    let mut add = |name: &str, weight: f64, error: usize| {
+        let key = squash(name);
+        let is_type_of_error = name.ends_with("Error") || name.ends_with("Exception");
+        if !words::is_common(&key)
+            && !is_type_of_error
+            && found.get(&key).is_none_or(|known| known.1 < weight)
+        {
+            found.insert(key, (name.to_owned(), weight, error));
+        }
+    };
+    for (error, lead) in leads.errors.iter().enumerate() {
+        for text in
+            lead.trace.errors.iter().take(3).chain(lead.trace.errors.is_empty().then_some(&lead.template))
+        {
+            for (at, name) in words::identifiers(text) {
+                let quoted = text[..at].chars().filter(|c| "'\"`".contains(*c)).count() % 2 == 1
+                    && text[at + name.len()..].starts_with(['\'', '"', '`', '(', '.']);
+                let named = ["column ", "key ", "field ", "undefined: "].iter().any(|word| {
+                    text[..at].trim_end_matches(|c| words::is_identifier_char(c) || c == '.').ends_with(word)
+                });
+                if quoted || named || words::split(name).len() > 1 {
+                    add(name, if quoted || named { 1.0 } else { 0.7 }, error);
+                }
+            }
+        }
+    }
+    for site in sites.iter().filter(|site| site.depth < 3) {
+        site.line
+            .iter()
+            .flat_map(|(_, text)| words::identifiers(text))
+            .for_each(|(_, name)| add(name, 0.5 * site.weight(), site.error));
+        add(&site.function, 0.4 * site.weight(), site.error);
+    }
+    found
+}
+
+pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene) -> Vec<Finding<'e>> {
+    if edit.kind == FileKind::Manifest {
+        return libraries(edit, changes, scene);
+    }
+    let mut found = Vec::new();
+    let mut uses = HashMap::<String, [Option<(&Hunk, &Line)>; 2]>::default();
+    for (hunk, line) in changes.iter().filter(|_| !scene.identifiers.is_empty()) {
+        for key in words::identifiers(&line.text)
+            .map(|(_, name)| squash(name))
+            .filter(|key| scene.identifiers.contains_key(key))
+        {
+            uses.entry(key).or_default()[usize::from(line.sign == '+')].get_or_insert((hunk, line));
+        }
+    }
+    for (key, [removed, added]) in uses {
+        let ((name, weight, error), (hunk, line)) =
+            (&scene.identifiers[&key], removed.or(added).expect("one side uses it"));
+        // A name that appears or vanishes says more than one that a rewritten line keeps.
+        let degree = weight * if removed.is_some() && added.is_some() { 0.6 } else { 1.0 };
+        found.push(Finding {
+            degree,
+            subject: name.clone(),
+            error: Some(*error),
+            ..Finding::new(Tie::Identifier, edit, hunk, line)
+        });
+    }
+    found.sort_by(|one, other| one.subject.cmp(&other.subject));
+    let errors = scene.leads.errors.iter().enumerate().map(|(error, lead)| {
+        (Some(error), lead.trace.headline().map_or(lead.template.clone(), crate::summary::naming::template))
+    });
+    for (error, template) in
+        errors.chain(scene.leads.messages.iter().map(|template| (None, template.clone())))
+    {
+        let phrases = template
+            .split(ANY_WORD)
+            .flat_map(|part| part.split([':', '\'', '"', '=', '(', ')', '[', ']']))
+            .map(str::trim)
+            .filter(|phrase| phrase.len() >= SHORTEST_PHRASE && phrase.contains(' '));
+        let written = phrases.filter(|phrase| !edit.old.contains(phrase)).find_map(|phrase| {
+            Some((phrase, changes.iter().find(|(_, line)| line.sign == '+' && line.text.contains(phrase))?))
+        });
+        found.extend(written.map(|(phrase, (hunk, line))| Finding {
+            subject: phrase.into(),
+            error,
+            ..Finding::new(Tie::Message, edit, hunk, line)
+        }));
+    }
+    found
+}
+
+/// A changed dependency whose code is among the frames that failed, or whose name is in the error.
+fn libraries<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene) -> Vec<Finding<'e>> {
+    const GENERIC: &str = "com org net github golang version artifact group dependency implementation gem core api lib client java python node usr app src";
+    let mut found = Vec::new();
+    for (error, lead) in scene.leads.errors.iter().enumerate() {
+        let own = |file: &str| {
+            scene.sites.iter().any(|site| site.path.rsplit('/').next() == file.rsplit('/').next())
+        };
+        let inner = lead
+            .trace
+            .frames
+            .iter()
+            .take_while(|frame| !own(&frame.file))
+            .take(8)
+            .map(|frame| frame.file.rsplit_once('/').map_or("", |(folders, _)| folders));
+        let named: HashSet<String> = inner
+            .chain(lead.trace.errors.iter().map(|error| error.split(' ').next().unwrap_or_default()))
+            .flat_map(words::split)
+            .collect();
+        let bump = changes.iter().filter(|(_, line)| line.sign == '+').find_map(|(hunk, line)| {
+            // Maven puts the name on the line above the version.
+            let above = edit.new.lines().nth(line.number.saturating_sub(1)).filter(|_| {
+                line.text.trim().starts_with("<version")
+                    || line.text.trim().starts_with("\"version")
+                    || line.text.starts_with("version")
+            });
+            let telling = |word: &String| {
+                word.len() > 1
+                    && word.starts_with(char::is_alphabetic)
+                    && !word.contains(char::is_numeric)
+                    && !GENERIC.split(' ').any(|generic| generic == word)
+                    && !words::is_common(&format!("{word} "))
+                    && named.contains(word)
+            };
+            Some((words::split(above.unwrap_or(&line.text)).into_iter().find(telling)?, hunk, line))
+        });
+        found.extend(bump.map(|(subject, hunk, line)| Finding {
+            subject,
+            error: Some(error),
+            ..Finding::new(Tie::Library, edit, hunk, line)
+        }));
+    }
+    found
+}

@@ -1,0 +1,334 @@
+//! Works out the deploys from what the logs mention and, failing that, from tags and commit dates.
+
+use std::collections::BTreeMap;
+
+use git2::Oid;
+use serde::{Deserialize, Serialize};
+
+use super::Repo;
+use crate::{
+    measure::{Act, Measurements, Mention, Quote, is_hash},
+    services,
+    time::{DAY, MINUTE, Micros},
+};
+
+/// How many commits are examined where nothing tells the previous revision.
+const WIDENED: usize = 40;
+/// A deploy log, a start-up line and a version field may tell of one deploy this far apart.
+const SAME_DEPLOY: Micros = 5 * MINUTE;
+
+/// How a deploy is known, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    DeployLog,
+    StartUpLine,
+    VersionField,
+    /// A tag's date, moved to the restart that followed it if one was logged.
+    Tag,
+    /// The version was running when the logs begin; its time is its tag's or commit's.
+    AlreadyRunning,
+    CommitDates,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deploy {
+    pub service: String,
+    /// The release as people call it, and its full hash.
+    pub name: String,
+    pub revision: Option<String>,
+    pub previous_name: Option<String>,
+    pub previous: Option<String>,
+    /// Nothing named the previous revision, so the range was widened.
+    pub widened: bool,
+    pub rollback: bool,
+    /// The first and last signs of it.
+    pub started: Micros,
+    pub finished: Micros,
+    /// Only its end was logged, so it may have been live a little earlier.
+    pub start_unknown: bool,
+    pub basis: Basis,
+    pub quote: Option<Quote>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Release {
+    name: String,
+    commit: Option<Oid>,
+}
+
+impl Release {
+    fn is(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.name.trim_start_matches('v'), other.name.trim_start_matches('v'));
+        match self.commit.zip(other.commit) {
+            Some((one, other)) => one == other,
+            None => {
+                ours == theirs || (is_hash(ours) && (ours.starts_with(theirs) || theirs.starts_with(ours)))
+            }
+        }
+    }
+}
+
+/// Every deploy that can be told, in order of time. The repository is the investigated service's, and may be others' too.
+pub fn deploys(measured: &Measurements, repo: Option<&Repo>) -> Vec<Deploy> {
+    let mut by_service = BTreeMap::<&str, Vec<&Mention>>::new();
+    for mention in measured
+        .mentions
+        .iter()
+        .filter(|mention| !services::is_datastore(&mention.service) && !services::is_proxy(&mention.service))
+    {
+        by_service
+            .entry(if measured.is_own(&mention.service) { &measured.service } else { &mention.service })
+            .or_default()
+            .push(mention);
+    }
+    by_service.entry(&measured.service).or_default();
+    let mut all = Vec::new();
+    for (service, mentions) in by_service {
+        let mut history = History { service, repo, is_own: service == measured.service, list: Vec::new() };
+        mentions.iter().for_each(|mention| history.read(mention));
+        if let Some(repo) = repo.filter(|_| history.is_own) {
+            history.guess(repo, &mentions, measured);
+        }
+        all.extend(history.finish());
+    }
+    all.sort_by_key(|deploy| deploy.started);
+    all
+}
+
+struct Entry {
+    release: Release,
+    previous: Option<Release>,
+    deploy: Deploy,
+    seen_running: bool,
+}
+
+struct History<'a> {
+    service: &'a str,
+    repo: Option<&'a Repo>,
+    is_own: bool,
+    list: Vec<Entry>,
+}
+
+impl History<'_> {
+    /// The first name that the repository knows or, if `trusted`, the first that looks like a release.
+    fn release(&self, names: &[String], trusted: bool, time: Micros) -> Option<Release> {
+        // Another service's `v1.2.0` is not this repository's tag, unless the tag says so.
+        let resolve = |name: &String| {
+            let repo = self.repo?;
+            if self.is_own || is_hash(name) {
+                repo.resolve(name, self.service)
+            } else {
+                repo.resolve(&format!("{}-{name}", self.service), self.service)
+            }
+        };
+        let announced = || self.repo.filter(|_| trusted && self.is_own)?.announcing(names.first()?, time);
+        let commit = names.iter().find_map(resolve).or_else(announced);
+        let fits = |name: &&String| commit.is_none() || resolve(name) == commit;
+        let name = names
+            .iter()
+            .filter(fits)
+            .find(|name| !is_hash(name))
+            .or(names.iter().find(fits))
+            .or(names.first())?;
+        (commit.is_some() || trusted).then(|| Release { name: name.clone(), commit })
+    }
+
+    fn read(&mut self, mention: &Mention) {
+        let basis = match mention.act {
+            Act::DeployStarted | Act::Deployed | Act::DeployFailed => Basis::DeployLog,
+            Act::Started => Basis::StartUpLine,
+            Act::NowRunning => Basis::VersionField,
+            Act::WasRunning => Basis::AlreadyRunning,
+            Act::Flag | Act::Migration | Act::Job => return,
+        };
+        // Start-up lines also name frameworks and their versions.
+        let names_itself = crate::code::words::split(&mention.text)
+            .iter()
+            .any(|word| services::stem(self.service) == *word || word == "version")
+            && self.repo.is_none();
+        let release = self.release(
+            &mention.revisions,
+            mention.stated || basis == Basis::DeployLog || names_itself,
+            mention.time,
+        );
+        let last = self.list.last_mut();
+        let Some(release) = release else {
+            let just_deployed = |last: &&mut Entry| {
+                mention.time - last.deploy.finished < SAME_DEPLOY
+                    && last.deploy.basis != Basis::AlreadyRunning
+            };
+            match last.filter(just_deployed) {
+                Some(last) => last.absorb(mention),
+                None if basis == Basis::DeployLog && mention.act != Act::DeployFailed => self.add(
+                    Release { name: String::new(), commit: None },
+                    mention.time,
+                    basis,
+                    Some(mention),
+                ),
+                None => {}
+            }
+            return;
+        };
+        let Some(last) = last else { return self.add(release, mention.time, basis, Some(mention)) };
+        let recent =
+            mention.time - last.deploy.finished < SAME_DEPLOY && last.deploy.basis != Basis::AlreadyRunning;
+        let other_spelling = recent
+            && (release.commit.is_none() || last.release.commit.is_none())
+            && (last.release.name.is_empty() || is_hash(&release.name) != is_hash(&last.release.name));
+        let old_instance = basis >= Basis::VersionField
+            && (recent || basis == Basis::AlreadyRunning)
+            && last.previous.as_ref().is_none_or(|previous| previous.is(&release));
+        if last.release.is(&release) || other_spelling {
+            if mention.act == Act::DeployFailed && !last.seen_running {
+                self.list.pop();
+            } else if recent
+                || (mention.act == Act::Deployed && mention.time - last.deploy.started < 12 * SAME_DEPLOY)
+            {
+                if last.release.commit.is_none() && (release.commit.is_some() || last.release.name.is_empty())
+                {
+                    last.release = release;
+                }
+                last.absorb(mention);
+            }
+        } else if old_instance && recent {
+            last.previous = Some(release);
+        } else if mention.act != Act::DeployFailed && basis != Basis::AlreadyRunning {
+            self.add(release, mention.time, basis, Some(mention));
+        }
+    }
+
+    fn add(&mut self, release: Release, time: Micros, basis: Basis, mention: Option<&Mention>) {
+        let stated = mention.and_then(|mention| self.release(&mention.previous, self.repo.is_none(), time));
+        let previous = stated
+            .or_else(|| self.list.last().map(|last| last.release.clone()))
+            .filter(|previous| !previous.name.is_empty() && !previous.is(&release));
+        let deploy = Deploy {
+            service: self.service.into(),
+            name: String::new(),
+            revision: None,
+            previous_name: None,
+            previous: None,
+            widened: false,
+            rollback: self.list.iter().any(|earlier| {
+                earlier.release.is(&release) && earlier.release.commit.is_none() && !release.name.is_empty()
+            }),
+            started: time,
+            finished: time,
+            start_unknown: mention.is_some_and(|mention| mention.act == Act::Deployed),
+            basis,
+            quote: mention.map(|mention| mention.quote.clone()),
+        };
+        self.list.push(Entry { release, previous, deploy, seen_running: basis != Basis::DeployLog });
+    }
+
+    /// Fills in from the repository what the logs leave open.
+    fn guess(&mut self, repo: &Repo, mentions: &[&Mention], measured: &Measurements) {
+        let onset = measured.split().since;
+        let restarts: Vec<&&Mention> =
+            mentions.iter().filter(|mention| mention.act == Act::Started).collect();
+        if self.list.is_empty() {
+            let end = measured.covered.map_or(onset, |covered| covered.until);
+            let recent = repo.tags().iter().filter(|tag| (onset - 7 * DAY..end).contains(&tag.time));
+            let tags: Vec<_> = recent.collect();
+            let tags = &tags[tags.partition_point(|tag| tag.time <= onset).saturating_sub(4)..];
+            for (index, tag) in tags.iter().enumerate() {
+                let next = tags.get(index + 1).map_or(end, |next| next.time - MINUTE);
+                let restart =
+                    restarts.iter().find(|restart| (tag.time - MINUTE..next).contains(&restart.time));
+                let basis = if tag.annotated || restart.is_some() { Basis::Tag } else { Basis::CommitDates };
+                let time = restart.map_or(tag.time, |restart| restart.time);
+                self.add(
+                    Release { name: tag.name.clone(), commit: Some(tag.commit) },
+                    time,
+                    basis,
+                    restart.map(|restart| **restart),
+                );
+            }
+        }
+        if self.list.is_empty() {
+            let restart = restarts.iter().rfind(|restart| restart.time <= onset + MINUTE);
+            if let Some(commit) = repo.newest_before(restart.map_or(onset, |restart| restart.time)) {
+                let time = restart.map_or(repo.time_of(commit), |restart| restart.time);
+                self.add(
+                    Release { name: commit.to_string(), commit: Some(commit) },
+                    time,
+                    Basis::CommitDates,
+                    restart.map(|restart| **restart),
+                );
+            }
+        }
+        for entry in &mut self.list {
+            if entry.release.commit.is_none()
+                && entry.deploy.basis != Basis::AlreadyRunning
+                && !is_hash(&entry.release.name)
+            {
+                (entry.release.commit, entry.deploy.basis) =
+                    (repo.newest_before(entry.deploy.started), Basis::CommitDates);
+            }
+            if let Some(commit) = entry.release.commit.filter(|_| entry.deploy.basis == Basis::AlreadyRunning)
+            {
+                let tagged = repo
+                    .tags()
+                    .iter()
+                    .find(|tag| tag.commit == commit)
+                    .map_or(repo.time_of(commit), |tag| tag.time);
+                entry.deploy.started = tagged.min(entry.deploy.started);
+                entry.deploy.finished = entry.deploy.started;
+            }
+        }
+    }
+
+    fn finish(self) -> Vec<Deploy> {
+        let shown =
+            |name: &str| if is_hash(name) { name[..name.len().min(7)].to_owned() } else { name.to_owned() };
+        let (mut deploys, mut last): (Vec<Deploy>, Option<Release>) = (Vec::new(), None);
+        for Entry { release, mut previous, mut deploy, .. } in self.list {
+            if let Some((repo, commit)) = self.repo.zip(release.commit) {
+                let tagged = |commit: Oid| {
+                    repo.tags().iter().rfind(|tag| tag.commit == commit).map(|tag| tag.name.clone())
+                };
+                let by_tag = || {
+                    repo.tag_before(commit)
+                        .map(|tag| Release { name: tag.name.clone(), commit: Some(tag.commit) })
+                };
+                previous = previous
+                    .into_iter()
+                    .chain(last.clone())
+                    .find(|previous| previous.commit.is_some())
+                    .or_else(by_tag);
+                deploy.widened = previous.is_none();
+                let from = previous
+                    .as_ref()
+                    .and_then(|previous| previous.commit)
+                    .or_else(|| repo.ancestor(commit, WIDENED));
+                deploy.rollback = from.is_some_and(|from| repo.descends(from, commit));
+                (deploy.revision, deploy.previous) =
+                    (Some(commit.to_string()), from.map(|from| from.to_string()));
+                deploy.name = tagged(commit).unwrap_or_default();
+                deploy.previous_name = from.filter(|_| !deploy.widened).and_then(tagged);
+            }
+            if deploy.name.is_empty() {
+                deploy.name = shown(
+                    &Some(release.name.clone())
+                        .filter(|name| !name.is_empty())
+                        .or(deploy.revision.clone())
+                        .unwrap_or_default(),
+                );
+            }
+            deploy.previous_name = deploy.previous_name.or(previous.map(|previous| shown(&previous.name)));
+            last = Some(release);
+            deploys.push(deploy);
+        }
+        deploys
+    }
+}
+
+impl Entry {
+    fn absorb(&mut self, mention: &Mention) {
+        self.deploy.finished = mention.time;
+        self.seen_running |= !matches!(mention.act, Act::DeployStarted | Act::DeployFailed);
+        // A process that starts after its deploy was logged was not live before.
+        self.deploy.start_unknown &= mention.act == Act::Deployed;
+    }
+}

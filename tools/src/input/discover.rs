@@ -1,0 +1,116 @@
+//! From what the user typed to a list of files.
+
+use std::{
+    collections::HashSet,
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+};
+
+use walkdir::WalkDir;
+
+use super::open::Input;
+
+/// More files than this are refused: the folder is probably not the one that was meant.
+const MOST_FILES: usize = 20_000;
+
+/// A place or file that gave no records, and why.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unusable {
+    #[error("{0} does not exist; check the path")]
+    Missing(String),
+    #[error("{0} matches no file; check the pattern")]
+    NoMatch(String),
+    #[error("{0} is an empty folder; point at the folder that holds the logs")]
+    EmptyFolder(String),
+    #[error("{0} holds more than {MOST_FILES} files; point at a smaller folder, or use a glob")]
+    TooMany(String),
+    #[error("{0} is empty; check that the service logs there")]
+    Empty(String),
+    #[error("{0} is a binary file; export it as text or JSON (gzip and zstd are the only compressions read)")]
+    Binary(String),
+    #[error(
+        "{0} has no timestamps that Coroner recognises; log with times, or describe the layout under [[formats]] in coroner.toml"
+    )]
+    Timeless(String),
+    #[error("{0} cannot be read ({1}); check that it is whole and that this user may read it")]
+    Unreadable(String, String),
+}
+
+impl Unusable {
+    pub fn name(&self) -> &str {
+        use Unusable::*;
+        let (Missing(name)
+        | NoMatch(name)
+        | EmptyFolder(name)
+        | TooMany(name)
+        | Empty(name)
+        | Binary(name)
+        | Timeless(name)
+        | Unreadable(name, _)) = self;
+        name
+    }
+}
+
+pub(super) fn discover(places: &[String]) -> (Vec<Input>, Vec<Unusable>) {
+    let (mut inputs, mut unusable) = (Vec::new(), Vec::new());
+    for place in places {
+        match expand(place) {
+            Ok(found) => found.into_iter().for_each(|input| {
+                input.map(|input| inputs.push(input)).unwrap_or_else(|problem| unusable.push(problem))
+            }),
+            Err(problem) => unusable.push(problem),
+        }
+    }
+    // Links and overlapping arguments reach one file by several paths.
+    let mut seen = HashSet::new();
+    inputs.retain(|input| seen.insert(input.identity));
+    (inputs, unusable)
+}
+
+fn expand(place: &str) -> Result<Vec<Result<Input, Unusable>>, Unusable> {
+    let unreadable =
+        |path: &Path, error: io::Error| Unusable::Unreadable(path.display().to_string(), error.to_string());
+    let path = Path::new(place);
+    if place == "-" {
+        return Ok(vec![Input::spool("stdin", io::stdin().lock()).map_err(|error| unreadable(path, error))]);
+    }
+    let roots: Vec<PathBuf> = match path.metadata() {
+        Ok(found) if found.is_dir() || found.is_file() => vec![path.into()],
+        // A pipe, as from `<(kubectl logs …)`.
+        Ok(_) => {
+            return Ok(vec![
+                File::open(path)
+                    .and_then(|pipe| Input::spool(place, pipe))
+                    .map_err(|error| unreadable(path, error)),
+            ]);
+        }
+        Err(_) if place.contains(['*', '?', '[']) => {
+            glob::glob(place).into_iter().flatten().flatten().collect()
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(Unusable::Missing(place.into())),
+        Err(error) => return Err(unreadable(path, error)),
+    };
+    let visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
+    let entries = roots.iter().flat_map(|root| {
+        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
+    });
+    let found = entries.filter_map(|entry| match entry {
+        Ok(entry) if entry.file_type().is_file() => {
+            Some(Input::file(entry.path(), entry.depth()).map_err(|error| unreadable(entry.path(), error)))
+        }
+        Err(error) if error.loop_ancestor().is_none() => {
+            Some(Err(unreadable(&error.path().unwrap_or(path).to_owned(), error.into())))
+        }
+        _ => None,
+    });
+    let found: Vec<_> = found.take(MOST_FILES + 1).collect();
+    match found.len() {
+        0 if roots.is_empty() => Err(Unusable::NoMatch(place.into())),
+        0 => Err(Unusable::EmptyFolder(place.into())),
+        count if count > MOST_FILES => Err(Unusable::TooMany(place.into())),
+        _ => Ok(found),
+    }
+}
