@@ -1,0 +1,238 @@
+//! Measures the logs, then reads the commits that were shipped.
+
+use std::sync::OnceLock;
+
+use coroner_tools::{
+    code::{self, ErrorLead, Leads, Shipment},
+    git::{self, Basis, Deploy, Repo},
+    input::{Logs, Options},
+    measure::{Measurements, Question, Symptom, What},
+    parse::{Kind, Level},
+    scan::{Cancel, Scan},
+    time::{DAY, HOUR, MINUTE, Micros, Window},
+};
+use serde::{Deserialize, Serialize};
+
+use super::planner::Scope;
+use crate::{catalogue, request::Request, say};
+
+/// What is read around the alert unless the request says otherwise.
+const BEFORE_ALERT: Micros = 6 * HOUR;
+const AFTER_ALERT: Micros = HOUR;
+/// How many deploys of a service a round examines, newest first.
+const RECENT_DEPLOYS: usize = 3;
+const EARLIER_DEPLOYS: usize = 10;
+/// A deploy whose start was not logged may have been live this long before its end was.
+pub const ROLLOUT: Micros = 3 * MINUTE;
+
+#[derive(Default)]
+pub struct Coder {
+    /// Kept between rounds: standard input can be read only once.
+    logs: OnceLock<Logs>,
+}
+
+impl Coder {
+    pub fn measure(&self, request: &Request, scope: &Scope, cancel: &Cancel) -> Result<Measurements, String> {
+        let dated_claim = request.claims.time.filter(|_| !request.claims.time_is_dateless);
+        let near = request.at.or(dated_claim).or(request.until).or(request.since);
+        let logs = self.logs.get_or_init(|| {
+            Logs::open(
+                &request.logs,
+                &Options { rules: request.formats.clone(), service: request.service.clone(), near },
+            )
+        });
+        if logs.files.is_empty() {
+            return Err(logs.explain_emptiness());
+        }
+        let scan = |window| logs.scan(&Scan { cancel: cancel.clone(), ..Scan::of(window) });
+        // A time of day alone is the last one before the logs end.
+        let claimed = |end: Option<Micros>| {
+            dated_claim.or_else(|| Some(end? - (end? - request.claims.time?).rem_euclid(DAY)))
+        };
+        let around = |at: Option<Micros>, end: Option<Micros>| {
+            let anchor =
+                at.filter(|at| request.until.is_none_or(|until| *at < until)).or(request.until).or(end);
+            let since =
+                request.since.or(anchor.map(|anchor| anchor - BEFORE_ALERT)).unwrap_or(Window::ALL.since);
+            // A time in prose is a lead, so what follows it is read to the end.
+            let until = request.until.or(request.at.filter(|at| *at >= since).map(|at| at + AFTER_ALERT));
+            Window::new(since, until.unwrap_or(Window::ALL.until))
+        };
+        let peeked = if request.at.is_none() && request.until.is_none() { logs.end() } else { None };
+        let mut summary =
+            scan(scope.window.unwrap_or_else(|| around(request.at.or(claimed(peeked)), peeked)));
+        let extent = summary.extent();
+        let end = extent.map(|extent| extent.until.min(request.until.unwrap_or(Micros::MAX)));
+        let at = request.at.or(claimed(end)
+            .filter(|at| extent.is_some_and(|extent| (extent.since..extent.until + HOUR).contains(at))));
+        // The end of a compressed log shows only once it has been read.
+        let better = around(at, end);
+        let differs = |extent: Window| {
+            (better.since.max(extent.since) - summary.window.since.max(extent.since)).abs() > HOUR
+        };
+        if scope.window.is_none()
+            && (extent.is_some_and(differs) || summary.covered().is_none())
+            && better != summary.window
+        {
+            summary = scan(better);
+        }
+        if summary.covered().is_none() {
+            let held = extent.map_or("no record".into(), |extent| {
+                format!("{} to {}", say::instant(extent.since), say::instant(extent.until))
+            });
+            let bound = |time: Micros, open: &str| {
+                if time.abs() < Window::ALL.until { say::instant(time) } else { open.into() }
+            };
+            let (since, until) =
+                (bound(summary.window.since, "their start"), bound(summary.window.until, "their end"));
+            return Err(format!(
+                "the logs hold {held}, and nothing from {since} to {until}; check --at, --since and --until, and their time zone"
+            ));
+        }
+        let (claims, words) = (&request.claims, code::words::split(&request.description));
+        let question = Question {
+            service: request.service.clone(),
+            at,
+            at_is_firm: request.at.is_some(),
+            latency: claims.about_latency,
+            errors: claims.about_errors,
+            words,
+            anywhere: scope.other_services,
+        };
+        Ok(Measurements::of(logs, &summary, &question))
+    }
+}
+
+pub fn note(measured: &Measurements) -> String {
+    let events = say::several(measured.sources.iter().map(|source| source.events).sum(), "event");
+    let found = measured
+        .incident
+        .map_or("no change".into(), |incident| format!("onset at {} UTC", say::clock(incident.onset)));
+    format!("{events} in {}; {found}", say::several(measured.sources.len() as u64, "source"))
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    /// In order of time, each with what it shipped if that was examined.
+    pub deploys: Vec<(Deploy, Option<Shipment>)>,
+    /// Deploys before the onset that this round left out.
+    pub unexamined: usize,
+    /// What is wrong with the repository, in sentences that name the fix.
+    pub problems: Vec<String>,
+}
+
+impl History {
+    pub fn note(&self) -> String {
+        let commits = self
+            .deploys
+            .iter()
+            .filter_map(|(_, shipment)| shipment.as_ref())
+            .map(|shipment| shipment.suspects.len() as u64)
+            .sum();
+        format!(
+            "{}; {} examined",
+            say::several(self.deploys.len() as u64, "release"),
+            say::several(commits, "commit")
+        )
+    }
+}
+
+/// Whether the deploy could have been live when the trouble began.
+pub fn precedes(deploy: &Deploy, onset: Micros, resolution: Micros) -> bool {
+    deploy.started - if deploy.start_unknown { ROLLOUT } else { 0 }
+        <= onset + resolution + 2 * coroner_tools::time::SECOND
+}
+
+pub fn history(request: &Request, scope: &Scope, measured: &Measurements, cancel: &Cancel) -> History {
+    let mut history = History::default();
+    let repo = request
+        .repo
+        .as_ref()
+        .and_then(|path| Repo::open(path).map_err(|problem| history.problems.push(problem.to_string())).ok());
+    history.problems.extend(repo.as_ref().and_then(Repo::shortfall).map(|problem| problem.to_string()));
+    history.deploys =
+        git::deploys(measured, repo.as_ref()).into_iter().map(|deploy| (deploy, None)).collect();
+    let Some((repo, incident)) = repo.zip(measured.incident) else { return history };
+    let recognisers = catalogue::recognisers();
+    let mut examined = Vec::<String>::new();
+    for (deploy, shipment) in history.deploys.iter_mut().rev().filter(|(deploy, _)| {
+        deploy.previous.is_some() && precedes(deploy, incident.onset, measured.resolution)
+    }) {
+        let newer = examined.iter().filter(|service| **service == deploy.service).count();
+        let is_recent = newer < RECENT_DEPLOYS
+            && deploy.basis != Basis::AlreadyRunning
+            && deploy.finished > incident.onset - DAY;
+        if !(is_recent || (scope.earlier_deploys && newer < EARLIER_DEPLOYS)) {
+            history.unexamined += 1;
+            continue;
+        }
+        examined.push(deploy.service.clone());
+        *shipment = code::examine(&repo, deploy, &leads(measured, &deploy.service), &recognisers, cancel)
+            .map_err(|error| history.problems.push(repo.broken(&error).to_string()))
+            .ok();
+    }
+    history.problems.dedup();
+    history
+}
+
+/// What one service's symptoms say to look for in its code.
+fn leads(measured: &Measurements, service: &str) -> Leads {
+    let is_its = |name: &str| {
+        name == service
+            || (service == measured.service
+                && (measured.is_own(name) || coroner_tools::services::is_datastore(name)))
+    };
+    let symptoms = || measured.symptoms.iter().filter(|symptom| is_its(&symptom.service));
+    let of = |wanted: fn(&Symptom) -> bool, most: usize| {
+        symptoms().filter(move |symptom| wanted(symptom)).take(most)
+    };
+    let routes: Vec<&Symptom> = symptoms()
+        .filter(|symptom| {
+            symptom.kind == Kind::Request && !symptom.subject.is_empty() && symptom.what != What::Busier
+        })
+        .collect();
+    let strongest = routes.first().map_or(0.0, |symptom| symptom.strength);
+    let strong = routes
+        .iter()
+        .filter(|symptom| symptom.strength >= strongest / 6.0)
+        .map(|symptom| symptom.subject.clone());
+    let mut broken_routes: Vec<String> = strong.collect();
+    if broken_routes.is_empty() {
+        broken_routes.extend(
+            of(|symptom| symptom.what == What::Complaint, 1).flat_map(|symptom| symptom.routes.clone()),
+        );
+    }
+    broken_routes.sort();
+    broken_routes.dedup();
+    let healthy = measured.overview.routes.iter().filter(|route| {
+        service == measured.service
+            && route.during.count >= 5
+            && routes.iter().all(|symptom| symptom.subject != route.subject)
+    });
+    let is_error = |symptom: &Symptom| {
+        matches!(symptom.what, What::Complaint | What::Novelty)
+            && (symptom.level >= Level::Error || !symptom.trace.frames.is_empty())
+            && !coroner_tools::services::is_proxy(&symptom.service)
+    };
+    Leads {
+        errors: of(is_error, 6)
+            .map(|symptom| ErrorLead { template: symptom.subject.clone(), trace: symptom.trace.clone() })
+            .collect(),
+        messages: of(
+            |symptom| {
+                symptom.what == What::Chatter
+                    || (symptom.what == What::Complaint && symptom.level < Level::Error)
+            },
+            6,
+        )
+        .map(|symptom| symptom.subject.clone())
+        .collect(),
+        statements: of(|symptom| symptom.what == What::SlowStatement, 3)
+            .map(|symptom| symptom.subject.clone())
+            .collect(),
+        healthy_routes: healthy.map(|route| route.subject.clone()).collect(),
+        broken_routes,
+        service: service.into(),
+        other_services: measured.services.iter().filter(|other| *other != service).cloned().collect(),
+    }
+}

@@ -1,0 +1,118 @@
+//! The built-in failure patterns, one small file each under `patterns/`.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use coroner_tools::code::{Recogniser, words};
+use serde::Deserialize;
+
+use crate::report::Cause;
+
+macro_rules! patterns {
+    ($($id:literal),* $(,)?) => { &[$(($id, include_str!(concat!("../patterns/", $id, ".toml")))),*] };
+}
+
+/// A log line shows the first pattern that it matches, so the specific ones come first.
+const FILES: &[(&str, &str)] = patterns![
+    "certificate",
+    "dns",
+    "database_restart",
+    "database_lock",
+    "disk_full",
+    "descriptors",
+    "out_of_memory",
+    "pool_exhausted",
+    "slow_query_cancelled",
+    "unreachable",
+    "upstream_timeout",
+    "missing_field",
+    "missing_value",
+    "io_in_loop",
+    "batch_removed",
+    "io_added",
+    "index_dropped",
+    "index_defeated",
+    "limit_removed",
+    "pool_shrunk",
+    "timeout_shrunk",
+    "ttl_shrunk",
+    "cache_bypassed",
+    "retries_raised",
+    "made_serial",
+    "release_missed",
+    "lock_widened",
+    "unbounded_growth",
+    "guard_removed",
+    "schema_changed",
+    "logs_raised",
+];
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pattern {
+    #[serde(skip)]
+    pub id: &'static str,
+    /// What the culprit does, to follow its name in a sentence.
+    pub title: String,
+    /// Words in an alert that bring the pattern to mind.
+    pub alert: Vec<String>,
+    /// Lower-case phrases in a log message that show it. Its id then counts as a sign.
+    #[serde(default)]
+    pub logs: Vec<String>,
+    /// What such a message points to, and how strongly. Its stack trace then shows only where the fault surfaced.
+    pub cause: Option<Cause>,
+    #[serde(default)]
+    pub weight: f64,
+    /// The dependency is a database, even where the message does not say which.
+    #[serde(default)]
+    pub datastore: bool,
+    /// How to see it in a diff, and how much each sign then speaks for that commit.
+    pub diff: Option<Recogniser>,
+    #[serde(default)]
+    pub explains: BTreeMap<String, f64>,
+    /// It may take hours to show.
+    #[serde(default)]
+    pub slow: bool,
+    /// It hurts routes that never run the changed code.
+    #[serde(default)]
+    pub everywhere: bool,
+    pub check: String,
+    pub mitigation: String,
+    pub action: String,
+    pub example: Example,
+}
+
+/// A log line or a change that shows the pattern. The tests hold each pattern to its example.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Example {
+    pub log: String,
+    pub file: String,
+    pub before: String,
+    pub after: String,
+}
+
+static ALL: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+    let parse = |(id, text): &(&'static str, &str)| Pattern {
+        id,
+        ..toml::from_str(text).unwrap_or_else(|error| panic!("pattern {id}: {error}"))
+    };
+    FILES.iter().map(parse).collect()
+});
+
+pub fn all() -> &'static [Pattern] {
+    &ALL
+}
+
+pub fn get(id: &str) -> Option<&'static Pattern> {
+    ALL.iter().find(|pattern| pattern.id == id)
+}
+
+/// The pattern that a log message shows.
+pub fn shown_by(message: &str) -> Option<&'static Pattern> {
+    let lower = message.to_lowercase();
+    ALL.iter().find(|pattern| words::mentions(&lower, &pattern.logs))
+}
+
+pub fn recognisers() -> Vec<(String, Recogniser)> {
+    ALL.iter().filter_map(|pattern| Some((pattern.id.to_owned(), pattern.diff.clone()?))).collect()
+}

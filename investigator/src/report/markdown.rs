@@ -1,0 +1,100 @@
+//! A report as Markdown, in which nothing from a log or a commit can become markup.
+
+use std::fmt::Write;
+
+use super::{Block, Claim, Report, spans};
+use crate::{
+    evidence::{Evidence, Origin},
+    say,
+};
+
+pub(super) fn write(report: &Report) -> String {
+    let mut parts = vec![format!("# {}", inline(&report.headline()))];
+    parts.extend(report.warnings().iter().map(|warning| format!("> {}", inline(warning))));
+    parts.push(lines(
+        report.verdict.iter().map(|line| format!("- **{}:** {}", line.label, claim(&line.claim))),
+    ));
+    for section in &report.sections {
+        parts.push(format!("## {}", section.title));
+        parts.extend(section.blocks.iter().map(|block| self::block(block, report)));
+    }
+    if !report.hypotheses.is_empty() {
+        parts.push("## Hypotheses".into());
+        parts.push(lines((1..).zip(&report.hypotheses).map(|(place, hypothesis)| {
+            let against = if hypothesis.against.is_empty() {
+                String::new()
+            } else {
+                format!(" Against:{}", cites(&hypothesis.against))
+            };
+            let sure = say::percent(hypothesis.confidence);
+            format!(
+                "{place}. **{sure}** {} For:{}{against}",
+                inline(&hypothesis.summary),
+                cites(&hypothesis.evidence)
+            )
+        })));
+    }
+    parts.push("## Evidence".into());
+    for item in &report.evidence {
+        parts.push(format!(
+            "**{}** {} *Source: {}*",
+            item.id,
+            inline(&item.summary),
+            inline(&item.origin.describe())
+        ));
+        parts.extend(Some(item).filter(|item| !item.excerpt.is_empty()).map(excerpt));
+    }
+    parts.push(format!("---\n\n{}\n", inline(&report.footer())));
+    parts.join("\n\n")
+}
+
+fn block(block: &Block, report: &Report) -> String {
+    match block {
+        Block::Paragraph(text) => claim(text),
+        Block::List(items) => lines(items.iter().map(|item| format!("- {}", claim(item)))),
+        Block::Timeline(entries) => lines(
+            entries.iter().map(|(time, entry)| format!("- **{}** {}", say::instant(*time), claim(entry))),
+        ),
+        Block::Excerpt(id) => report.find(id).map(excerpt).unwrap_or_default(),
+        Block::Open(question) => format!("*Open, for a person to answer:* {}", inline(question)),
+    }
+}
+
+fn lines(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join("\n")
+}
+
+fn claim(claim: &Claim) -> String {
+    inline(&claim.text) + &cites(&claim.cites)
+}
+
+fn cites(ids: &[String]) -> String {
+    if ids.is_empty() { String::new() } else { format!(" [{}]", ids.join(", ")) }
+}
+
+fn inline(text: &str) -> String {
+    let mut out = String::new();
+    for (part, quoted) in spans(text) {
+        if quoted {
+            // Two spans side by side would make a longer delimiter.
+            let gap = if out.ends_with('`') { " " } else { "" };
+            let _ = write!(out, "{gap}`{part}`");
+            continue;
+        }
+        for character in part.chars() {
+            if "\\*_[]<>&~|!#@".contains(character) {
+                out.push('\\');
+            }
+            out.push(character);
+        }
+    }
+    out
+}
+
+/// A fence longer than any run of backticks inside it.
+fn excerpt(item: &Evidence) -> String {
+    let longest = item.excerpt.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    let language = if matches!(item.origin, Origin::Commit { .. }) { "diff" } else { "text" };
+    format!("{fence}{language}\n{}\n{fence}", item.excerpt)
+}

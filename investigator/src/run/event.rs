@@ -1,0 +1,79 @@
+//! What can happen in a run. These are stored, so a change to them needs a new [`SCHEMA`] and a migration.
+
+use std::sync::Arc;
+
+use coroner_tools::time::Micros;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    agents::planner::{Plan, StepId},
+    report::Outcome,
+    request::Request,
+};
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Started {
+        request: Box<Request>,
+    },
+    Resumed,
+    Planned {
+        plan: Plan,
+    },
+    StepStarted {
+        step: StepId,
+    },
+    /// The step's result is attached.
+    StepFinished {
+        step: StepId,
+        note: String,
+    },
+    StepFailed {
+        step: StepId,
+        error: String,
+    },
+    /// The report is attached.
+    Published {
+        revision: u32,
+        outcome: Outcome,
+        headline: String,
+    },
+    Completed,
+    Failed {
+        error: String,
+    },
+    Cancelled {
+        reason: Interruption,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interruption {
+    TimedOut,
+    Interrupted,
+    Terminated,
+}
+
+impl Interruption {
+    pub fn describe(self) -> &'static str {
+        ["it ran out of time", "it was interrupted", "it was told to terminate"][self as usize]
+    }
+}
+
+/// An event in its place in a run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Entry {
+    /// From 1, without gaps.
+    pub seq: u32,
+    pub time: Micros,
+    #[serde(flatten)]
+    pub event: Event,
+    /// Bulky data that the event refers to. The fold never reads it.
+    #[serde(skip)]
+    pub attachment: Option<Arc<Value>>,
+}

@@ -1,0 +1,160 @@
+//! A run's state, as a pure fold over its events.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::event::{Entry, Event};
+use crate::{
+    agents::planner::{Plan, StepId, Subtask},
+    report::Outcome,
+    request::Request,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Queued,
+    Running,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["queued", "running", "completed", "failed", "cancelled"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    /// The number of the last event.
+    pub seq: u32,
+    pub status: Status,
+    pub request: Request,
+    /// One for each round.
+    pub plans: Vec<Plan>,
+    pub running: BTreeSet<StepId>,
+    pub finished: BTreeSet<StepId>,
+    pub revision: u32,
+    pub outcome: Option<Outcome>,
+    /// The report's headline, or why there is none.
+    pub summary: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("event {0} cannot follow the ones before it")]
+pub struct OutOfOrder(pub u32);
+
+impl State {
+    pub fn fold<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Result<Self, OutOfOrder> {
+        let mut state = Self::default();
+        entries.into_iter().try_for_each(|entry| state.apply(entry))?;
+        Ok(state)
+    }
+
+    /// Leaves the state as it was if the event cannot happen in it.
+    pub fn apply(&mut self, entry: &Entry) -> Result<(), OutOfOrder> {
+        if entry.seq != self.seq + 1 {
+            return Err(OutOfOrder(entry.seq));
+        }
+        match (self.status, &entry.event) {
+            (Status::Queued, Event::Started { request }) => {
+                (self.status, self.request) = (Status::Running, (**request).clone())
+            }
+            (Status::Running | Status::Failed | Status::Cancelled, Event::Resumed) => {
+                self.status = Status::Running;
+                self.running.clear();
+            }
+            (Status::Running, Event::Planned { plan }) if plan.round as usize == self.plans.len() + 1 => {
+                self.plans.push(plan.clone())
+            }
+            (Status::Running, Event::StepStarted { step }) if self.ready().any(|ready| ready.id == *step) => {
+                drop(self.running.insert(*step))
+            }
+            (Status::Running, Event::StepFinished { step, .. }) if self.running.remove(step) => {
+                drop(self.finished.insert(*step))
+            }
+            (Status::Running, Event::StepFailed { step, .. }) if self.running.remove(step) => {}
+            (Status::Running, Event::Published { revision, outcome, headline })
+                if *revision == self.revision + 1 =>
+            {
+                (self.revision, self.outcome, self.summary) = (*revision, Some(*outcome), headline.clone());
+            }
+            (Status::Running, Event::Completed) if self.revision > 0 => self.end(Status::Completed),
+            (Status::Running, Event::Failed { error }) => {
+                self.summary = error.clone();
+                self.end(Status::Failed);
+            }
+            (Status::Running, Event::Cancelled { reason }) => {
+                self.summary = reason.describe().into();
+                self.end(Status::Cancelled);
+            }
+            _ => return Err(OutOfOrder(entry.seq)),
+        }
+        self.seq = entry.seq;
+        Ok(())
+    }
+
+    fn end(&mut self, status: Status) {
+        self.status = status;
+        self.running.clear();
+    }
+
+    /// The subtasks of the current round that have not begun, and wait for nothing.
+    pub fn ready(&self) -> impl Iterator<Item = &Subtask> {
+        let subtasks = self.plans.last().into_iter().flat_map(|plan| &plan.subtasks);
+        let waiting = subtasks
+            .filter(|subtask| !self.finished.contains(&subtask.id) && !self.running.contains(&subtask.id));
+        waiting.filter(|subtask| subtask.needs.iter().all(|need| self.finished.contains(need)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::run::Interruption;
+
+    fn event(choice: u8, state: &State) -> Event {
+        let step = Plan::first().subtasks[usize::from(choice / 12) % 5].id;
+        match choice % 12 {
+            0 => Event::Started { request: Box::default() },
+            1 => Event::Resumed,
+            2 => Event::Planned { plan: Plan::first() },
+            3..=5 => Event::StepStarted { step },
+            6..=8 => Event::StepFinished { step, note: String::new() },
+            9 => Event::Published {
+                revision: state.revision + 1,
+                outcome: Outcome::Inconclusive,
+                headline: String::new(),
+            },
+            10 => Event::Cancelled { reason: Interruption::TimedOut },
+            _ => Event::Completed,
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+        #[test]
+        fn no_order_of_events_breaks_the_rules(choices in proptest::collection::vec(0u8..60, 0..300)) {
+            let (mut state, mut accepted) = (State::default(), Vec::new());
+            for choice in choices {
+                let (before, entry) = (state.clone(), Entry { seq: state.seq + 1, time: 0, event: event(choice, &state), attachment: None });
+                match state.apply(&entry) {
+                    Ok(()) => accepted.push(entry),
+                    Err(_) => assert_eq!(state, before),
+                }
+                assert!(before.finished.is_subset(&state.finished) && state.running.is_disjoint(&state.finished));
+                assert!(before.status != Status::Completed || state == before);
+                for subtask in Plan::first().subtasks.iter().filter(|subtask| state.finished.contains(&subtask.id)) {
+                    assert!(subtask.needs.iter().all(|need| state.finished.contains(need)));
+                }
+            }
+            assert_eq!(State::fold(&accepted).unwrap(), state);
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Weighs each shipped commit by its ties to the errors, and by whether what it does would explain the signs.
+
+use coroner_tools::{
+    code::{Alibi, FileKind, Link, Suspect, Tie, words},
+    git::Deploy,
+    measure::Symptom,
+    services,
+};
+
+use super::{Candidate, Case, Scales, Weight, deploys, signs};
+use crate::{
+    catalogue,
+    evidence::{Fact, Origin},
+    facts,
+    report::Cause,
+    say::{self, quote},
+};
+
+/// What a tie of full degree is worth, and how to say it.
+fn tie(link: &Link) -> Option<(f64, String)> {
+    let subject = quote(&link.subject);
+    Some(match link.tie {
+        Tie::FailingLine => (7.0, format!("wrote {subject}, a line in the stack trace")),
+        Tie::BesideLine => (6.0, format!("changed the code at {subject}, a line in the stack trace")),
+        Tie::Function => (5.2, format!("changed {subject}, a function in the stack trace")),
+        Tie::Callee => (4.8, format!("changed {subject}, which the failing code had just called")),
+        Tie::File => (3.0, format!("changed {subject}, a file in the stack trace")),
+        Tie::Identifier => (5.5, format!("changed a use of {subject}, a name in the error or on its line")),
+        Tie::Message => {
+            (if link.error.is_some() { 7.0 } else { 2.0 }, format!("added the message {subject}"))
+        }
+        Tie::Library => {
+            (7.0, format!("changed the version of {subject}, the library in which the error arises"))
+        }
+        Tie::Statement if FileKind::of(&link.excerpt.path) == FileKind::Migration => {
+            (5.5, format!("changed the schema under {subject}"))
+        }
+        Tie::Statement => (5.5, format!("changed the statement {subject}")),
+        Tie::Effect | Tie::Route => return None,
+    })
+}
+
+pub(super) fn weigh(case: &Case, scales: &mut Scales) {
+    let mut seen = std::collections::BTreeSet::new();
+    for (index, (deploy, shipment)) in case.history.deploys.iter().enumerate().rev() {
+        let Some((shipment, timing)) = shipment.as_ref().zip(deploys::timing(case, deploy)) else { continue };
+        let live = shipment.suspects.iter().filter(|suspect| suspect.alibi.is_none()).count().max(1);
+        for (place, suspect) in shipment
+            .suspects
+            .iter()
+            .enumerate()
+            .filter(|(_, suspect)| suspect.alibi != Some(Alibi::Undone) && seen.insert(&suspect.commit))
+        {
+            let mut weights = evidence(case, deploy, suspect);
+            let slow = weights
+                .iter()
+                .any(|weight| weight.value > 3.0 && weight.pattern.is_some_and(|pattern| pattern.slow));
+            if deploys::is_delayed(case, deploy) && !slow {
+                let gap = say::duration(case.incident.normal_until - deploy.finished);
+                let fact = facts::deploy(deploy, "");
+                weights.push(Weight::of(
+                    -1.2,
+                    Fact {
+                        brief: format!("{} served normally for at least {gap} first", facts::release(deploy)),
+                        ..fact
+                    },
+                ));
+            }
+            // One of the commits is the culprit if the release is, and a culprit seldom leaves no tie at all.
+            let tied = weights.iter().any(|weight| weight.overlaps);
+            let size = (0.25 * (suspect.size.max(1) as f64 / 10.0).ln()).clamp(-0.3, 0.7);
+            weights.push(Weight::prior(
+                size - (live as f64).ln().min(4.0)
+                    - if suspect.alibi.is_some() {
+                        5.0
+                    } else if tied {
+                        0.0
+                    } else {
+                        0.7 + (live as f64 / 55.0).ln().max(0.0)
+                    },
+            ));
+            weights
+                .into_iter()
+                .chain(timing.iter().cloned())
+                .for_each(|weight| scales.add(Candidate::Commit { deploy: index, suspect: place }, weight));
+        }
+    }
+}
+
+fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect) -> Vec<Weight> {
+    let name = say::short(&suspect.commit);
+    let fact = |link: &Link, does: &str| {
+        Fact::in_commit(format!("{name} {does}"), &suspect.commit, &link.excerpt).with(format!(
+            "in {}; its subject is {}",
+            quote(&link.excerpt.path),
+            quote(&suspect.subject)
+        ))
+    };
+    let mut weights = Vec::new();
+    let mut explained: Vec<&Symptom> = Vec::new();
+    for link in &suspect.links {
+        let Some((worth, does)) = tie(link) else { continue };
+        let error = link.error.as_ref().and_then(|template| {
+            case.signs.errors.iter().find(|(shown, _)| shown.symptom.subject == *template)
+        });
+        // When the disk is full or a peer is down, the frames are only where that was noticed.
+        let mut relevance = error.map_or(1.0, |(shown, pattern)| {
+            shown.degree * if pattern.is_some_and(|pattern| pattern.cause.is_some()) { 0.2 } else { 1.0 }
+        });
+        if link.tie == Tie::Message
+            && link.error.is_none()
+            && ["disk_full", "disk"].iter().any(|sign| case.signs.get(sign, |_| true).is_some())
+        {
+            relevance = 5.5;
+        }
+        let value = worth * link.degree * relevance;
+        weights.push(Weight::showing(value, fact(link, &does), Cause::Change, does));
+        explained.extend(error.map(|(shown, _)| shown.symptom).filter(|_| value > 2.0));
+    }
+    let is_tied = weights.iter().any(|weight| weight.value > 2.0);
+    let mut effects: Vec<(Weight, &Symptom)> =
+        suspect.links.iter().filter_map(|link| effect(case, deploy, link, is_tied, &fact)).collect();
+    effects.sort_by(|one, other| other.0.value.total_cmp(&one.0.value));
+    let mut patterns = std::collections::BTreeSet::new();
+    effects.retain(|(weight, _)| patterns.insert(weight.pattern.map(|pattern| pattern.id)));
+    let everywhere = effects.first().is_some_and(|(weight, _)| {
+        weight.pattern.is_some_and(|pattern| pattern.everywhere) && weight.value > 3.0
+    });
+    explained.extend(effects.first().map(|(_, symptom)| *symptom));
+    weights.extend(effects.into_iter().map(|(weight, _)| weight));
+    weights.extend(explained.into_iter().take(2).map(|symptom| Weight::of(0.001, case.fact(symptom))));
+
+    if let Some(link) =
+        suspect.links.iter().find(|link| link.tie == Tie::Route && link.reach.known && !everywhere)
+    {
+        let reach = &link.reach;
+        if reach.broken > 0.0 {
+            let place = if link.function.is_empty() { &link.excerpt.path } else { &link.function };
+            let does = format!(
+                "changed {}, which {} runs",
+                quote(place),
+                say::list(reach.routes.iter().map(|route| quote(route)))
+            );
+            let value = 1.6 * reach.broken * (1.0 - 0.7 * reach.healthy);
+            weights.push(Weight {
+                diagnosis: Some((Cause::Change, does.clone())),
+                ..Weight::of(value, fact(link, &does))
+            });
+        } else if !is_tied {
+            let origin = Origin::Commit {
+                commit: suspect.commit.clone(),
+                path: link.excerpt.path.clone(),
+                line: link.excerpt.line,
+            };
+            weights.push(Weight::of(
+                -1.2,
+                Fact::new(format!("{name} changed no code that the broken routes were found to run"), origin)
+                    .with(format!("its subject is {}", quote(&suspect.subject))),
+            ));
+        }
+    }
+    weights
+}
+
+/// What a recognised effect is worth, given the signs that it would explain.
+fn effect<'a>(
+    case: &Case<'a>,
+    deploy: &Deploy,
+    link: &Link,
+    is_tied: bool,
+    fact: &impl Fn(&Link, &str) -> Fact,
+) -> Option<(Weight, &'a Symptom)> {
+    let pattern = catalogue::get(&link.effect)?;
+    let concerns = |sign: &str, symptom: &Symptom| {
+        let own = symptom.service == deploy.service
+            || (case.measured.is_own(&symptom.service) && deploy.service == case.measured.service);
+        own || services::is_datastore(&symptom.service) || sign == "more_calls"
+    };
+    let mut explained: Vec<(f64, &Symptom)> = pattern
+        .explains
+        .iter()
+        .filter_map(|(sign, worth)| {
+            case.signs
+                .get(sign, |symptom| concerns(sign, symptom))
+                .map(|shown| (worth * shown.degree, shown.symptom))
+        })
+        .collect();
+    explained.sort_by(|one, other| other.0.total_cmp(&one.0));
+    let (worth, symptom) = *explained.first()?;
+    let reach = &link.reach;
+    let placed = match () {
+        () if pattern.everywhere && link.values.is_none() => 1.0,
+        () if reach.broken > 0.0 => 1.0 - 0.25 * reach.healthy * f64::from(!pattern.everywhere),
+        () if is_tied || (pattern.everywhere && !reach.known) => 1.0,
+        () if pattern.everywhere => 0.75,
+        () if reach.known => 0.3,
+        () => {
+            if worth < 4.0 {
+                0.3
+            } else {
+                0.85
+            }
+        }
+    };
+    let mut value = (worth + 0.15 * explained.get(1).map_or(0.0, |next| next.0)) * link.degree * placed;
+    let mut does = pattern.title.clone();
+    if let Some(values) = &link.values {
+        does += &format!(": {} became {}", quote(&values.before_text), quote(&values.after_text));
+        let message = signs::message_of(symptom).to_lowercase();
+        let numbers: Vec<f64> = message
+            .split(|c: char| !c.is_ascii_digit() && c != '.')
+            .filter_map(|word| word.trim_end_matches('.').parse().ok())
+            .collect();
+        let quoted = |value: f64| {
+            numbers
+                .iter()
+                .any(|number| [1.0, 1e3, 1e-3].iter().any(|unit| (number - value * unit).abs() < 1e-9))
+        };
+        let named = words::split(&message)
+            .iter()
+            .any(|word| word.len() > 4 && !pattern.alert.contains(word) && link.words.contains(word));
+        value += link.degree * (1.5 * f64::from(quoted(values.after)) + 0.7 * f64::from(named));
+        // A time-out that the callee's own slowness would have hit anyway explains nothing.
+        let callee_slowed =
+            case.signs.get("slower", |slow| !case.measured.is_own(&slow.service) && slow.is_felt()).is_some();
+        if callee_slowed && pattern.explains.contains_key("upstream_timeout") {
+            value *= 0.5;
+        }
+    } else if !link.function.is_empty() {
+        does += &format!(", in {}", quote(&link.function));
+    }
+    Some((
+        Weight { pattern: Some(pattern), ..Weight::showing(value, fact(link, &does), Cause::Change, does) },
+        symptom,
+    ))
+}

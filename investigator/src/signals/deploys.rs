@@ -1,0 +1,156 @@
+//! What timing says about deploys and flag changes. Being recent makes a suspect, never a culprit.
+
+use coroner_tools::{
+    git::{Basis, Deploy},
+    measure::{Act, Clarity, Comparison, What},
+    time::{MINUTE, Micros, SECOND},
+};
+
+use super::{Candidate, Case, Scales, Weight};
+use crate::{agents::coder::precedes, evidence::Fact, facts, report::Cause, say};
+
+/// A symptom that begins this soon after a change began with it.
+const AT_ONCE: Micros = 12 * SECOND;
+
+/// How long the service is known to have been well after a change.
+pub fn healthy_for(case: &Case, time: Micros) -> Micros {
+    case.incident.normal_until - time - case.measured.resolution
+}
+
+/// Whether the release demonstrably served well before the trouble.
+pub fn is_delayed(case: &Case, deploy: &Deploy) -> bool {
+    let timed = deploy.quote.is_some() && case.incident.clarity != Clarity::Standing;
+    timed && healthy_for(case, deploy.finished) > AT_ONCE
+}
+
+/// How unlikely it is that the onset fell this close to the change by chance.
+fn coincidence(case: &Case, time: Micros) -> f64 {
+    let observed = case.measured.covered.map_or(0, |covered| covered.length()) as f64;
+    let gap = healthy_for(case, time);
+    let vague = case.incident.onset - case.incident.normal_until > 10 * MINUTE
+        || case.incident.clarity == Clarity::Standing;
+    match () {
+        () if gap <= AT_ONCE && !vague => 3.2,
+        () => ((observed / gap.max(AT_ONCE) as f64).ln() - 0.7)
+            .clamp(0.3, if gap < 2 * MINUTE { 2.4 } else { 1.8 }),
+    }
+}
+
+/// The weights that every suspect of a deploy shares, or nothing if it came too late to be the cause.
+pub fn timing(case: &Case, deploy: &Deploy) -> Option<Vec<Weight>> {
+    let (incident, measured) = (case.incident, case.measured);
+    if !precedes(deploy, incident.onset, measured.resolution) {
+        return None;
+    }
+    let value = match deploy.basis {
+        Basis::AlreadyRunning => -0.5,
+        _ if deploy.quote.is_none() => coincidence(case, deploy.finished).clamp(1.0, 2.4),
+        _ => coincidence(case, deploy.finished),
+    };
+    let mut weights = vec![
+        Weight::of(value.max(0.01), facts::deploy(deploy, &facts::relation(deploy.started, incident.onset))),
+        Weight::prior(value.min(0.0)),
+    ];
+    let involved = |service: &str| {
+        service == measured.service
+            || measured.below(&measured.service).contains(service)
+            || measured.symptoms.iter().any(|symptom| symptom.service == service)
+    };
+    if !involved(&deploy.service) {
+        weights.push(Weight::prior(-2.0));
+    }
+    let later = case
+        .history
+        .deploys
+        .iter()
+        .map(|(later, _)| later)
+        .filter(|later| later.service == deploy.service && later.started > deploy.finished);
+    for later in later {
+        if later.rollback
+            && later.started < incident.normal_until
+            && later.revision.is_some()
+            && later.revision == deploy.previous
+        {
+            weights.push(Weight::of(-5.0, facts::deploy(later, ", taking it back before the onset")));
+        } else if incident.recovered
+            && (later.started - MINUTE..later.finished + 5 * MINUTE).contains(&incident.until)
+            && later.started > incident.onset
+        {
+            weights.push(Weight::of(1.0, facts::deploy(later, ", and the incident ended with it")));
+        }
+    }
+    if let Some(drift) = measured.symptoms.iter().find(|symptom| {
+        symptom.gradual && matches!(symptom.what, What::Gauge(_)) && symptom.service == deploy.service
+    }) {
+        // A restart resets a leak, so a drift that starts again after a deploy does not clear the earlier ones.
+        let began_before = drift.start < deploy.started - 5 * MINUTE;
+        weights.extend(began_before.then(|| Weight::of(-1.5, case.fact(drift))));
+    }
+    weights.extend(canary(case, deploy));
+    Some(weights)
+}
+
+/// Where two versions served side by side, whether only the new one suffered.
+fn canary(case: &Case, deploy: &Deploy) -> Option<Weight> {
+    let versions = &case.measured.overview.versions;
+    let named = |name: &str| {
+        versions.iter().find(|version| {
+            version.during.count >= 15
+                && (name.trim_start_matches('v') == version.subject.trim_start_matches('v')
+                    || (version.subject.len() >= 7 && name.starts_with(&version.subject)))
+        })
+    };
+    let find = |name: Option<&String>, hash: &Option<String>| {
+        name.into_iter().chain(hash).find_map(|name| named(name))
+    };
+    let (new, old) =
+        (find(Some(&deploy.name), &deploy.revision)?, find(deploy.previous_name.as_ref(), &deploy.previous)?);
+    let median = |version: &Comparison| version.during.latency_ms.map_or(0.0, |seen| seen.p50);
+    let worse = new.during.failure_share() > 3.0 * old.during.failure_share() + 0.02
+        || median(new) > 1.6 * median(old);
+    let old_suffers = old.during.failure_share() > 3.0 * old.before.failure_share() + 0.05
+        || old.before.latency_ms.is_some_and(|usual| median(old) > 1.6 * usual.p50);
+    let figures = |version: &Comparison| {
+        format!(
+            "{} failed {} with p50 {}",
+            version.subject,
+            say::percent(version.during.failure_share()),
+            say::millis(median(version))
+        )
+    };
+    let fact = Fact::logged(
+        format!("during the incident, version {}, and version {}", figures(new), figures(old)),
+        &new.source,
+    );
+    (worse || old_suffers).then(|| Weight::of(if worse { 2.0 } else { -4.0 }, fact))
+}
+
+pub(super) fn weigh(case: &Case, scales: &mut Scales) {
+    for (index, (deploy, shipment)) in case.history.deploys.iter().enumerate() {
+        let Some(mut weights) = timing(case, deploy) else { continue };
+        // With its commits examined, the release stands for whatever the examination could not see.
+        weights.push(Weight::prior(
+            if shipment.is_some() { -0.5 } else { 0.6 } - if is_delayed(case, deploy) { 1.0 } else { 0.0 },
+        ));
+        weights.into_iter().for_each(|weight| scales.add(Candidate::Release { deploy: index }, weight));
+    }
+    let onset = case.incident.onset;
+    for (index, flag) in case.measured.mentions.iter().enumerate().filter(|(_, mention)| {
+        mention.act == Act::Flag && mention.time <= onset + case.measured.resolution + 2 * SECOND
+    }) {
+        let value = match healthy_for(case, flag.time) {
+            gap if gap <= AT_ONCE => 7.5,
+            gap if gap <= 2 * MINUTE => 4.0,
+            _ => coincidence(case, flag.time) - 1.0,
+        };
+        scales.add(
+            Candidate::Flag(index),
+            Weight::showing(
+                value,
+                facts::mention(flag, &facts::relation(flag.time, onset)),
+                Cause::Change,
+                "was changed",
+            ),
+        );
+    }
+}

@@ -1,0 +1,202 @@
+//! What new errors say by their wording: a peer is down, a limit is reached, one message keeps failing.
+
+use coroner_tools::{
+    code::words,
+    measure::{Act, Symptom},
+    services,
+};
+
+use super::{Candidate, Case, Scales, Weight, signs::message_of};
+use crate::{catalogue::Pattern, evidence::Fact, facts, report::Cause, say};
+
+/// Stands for a dependency that the logs do not name.
+pub const UNNAMED: &str = "an unnamed dependency";
+
+pub(super) fn weigh(case: &Case, scales: &mut Scales) {
+    for (shown, pattern) in &case.signs.errors {
+        let symptom = shown.symptom;
+        let (own, fact) = (case.measured.is_own(&symptom.service), case.fact(symptom));
+        match pattern.and_then(|pattern| Some((pattern, pattern.cause?))) {
+            Some((pattern, cause)) => {
+                let candidate = if cause == Cause::Dependency {
+                    Candidate::Neighbour(peer(case, symptom, pattern))
+                } else {
+                    case.candidate(&symptom.service, cause)
+                };
+                scales.add(
+                    candidate,
+                    Weight {
+                        pattern: Some(pattern),
+                        ..Weight::showing(pattern.weight * shown.degree, fact, cause, &pattern.title)
+                    },
+                );
+            }
+            None if own => scales.add(
+                Candidate::Own(Cause::ServiceFault),
+                Weight {
+                    pattern: *pattern,
+                    ..Weight::showing(
+                        0.8 * shown.degree,
+                        fact,
+                        Cause::ServiceFault,
+                        "throws a new error, with no change to explain it",
+                    )
+                },
+            ),
+            // A database complains of its callers' mistakes.
+            None if services::is_datastore(&symptom.service) => {}
+            None => {
+                let value = (2.0 + symptom.strength / 3.0).min(5.0) * shown.degree.max(0.5);
+                scales.add(
+                    Candidate::Neighbour(symptom.service.clone()),
+                    Weight::showing(value, fact, Cause::Dependency, "throws a new error"),
+                );
+            }
+        }
+        if let Some(id) = symptom
+            .recurring
+            .as_ref()
+            .filter(|_| symptom.during.count >= 3 && pattern.is_none_or(|pattern| pattern.cause.is_none()))
+        {
+            let fact = Fact::logged(
+                format!(
+                    "the first and the latest {} both name {}",
+                    say::quote(facts::wording(symptom)),
+                    say::quote(id)
+                ),
+                &symptom.quote,
+            );
+            scales.add(
+                case.candidate(&symptom.service, Cause::ServiceFault),
+                Weight::showing(
+                    7.5 * shown.degree,
+                    fact,
+                    Cause::ServiceFault,
+                    "fails on one message over and over",
+                ),
+            );
+        }
+    }
+    // A job that starts with a database's trouble is the likely holder of its locks.
+    let onset = case.incident.onset;
+    let job = case
+        .measured
+        .mentions
+        .iter()
+        .filter(|mention| {
+            mention.act == Act::Job
+                && (case.incident.normal_until - case.incident.margin() / 2..=onset).contains(&mention.time)
+        })
+        .next_back();
+    for (job, store) in job.iter().flat_map(|job| {
+        case.measured
+            .services
+            .iter()
+            .filter(|name| services::is_datastore(name))
+            .map(move |store| (job, store))
+    }) {
+        scales.adjust(
+            &Candidate::Neighbour(store.clone()),
+            Weight::of(0.3, facts::mention(job, &facts::relation(job.time, onset))),
+        );
+    }
+}
+
+/// The dependency that an error is about.
+fn peer(case: &Case, symptom: &Symptom, pattern: &Pattern) -> String {
+    let known = || {
+        case.measured
+            .services
+            .iter()
+            .chain(case.measured.edges.iter().map(|(_, callee)| callee))
+            .filter(|name| !case.measured.is_own(name) && **name != symptom.service)
+    };
+    let spelled = |name: &str| {
+        known()
+            .find(|known| {
+                services::same(known, name)
+                    || (services::datastore_in(known).is_some()
+                        && services::datastore_in(known) == services::datastore_in(name))
+            })
+            .map_or(name.to_owned(), String::clone)
+    };
+    if services::is_datastore(&symptom.service) {
+        return symptom.service.clone();
+    }
+    let message = message_of(symptom).to_lowercase();
+    let frames: String =
+        symptom.trace.frames.iter().take(12).map(|frame| format!(" {}", frame.file.to_lowercase())).collect();
+    let named_in = |text: &str| {
+        let said = words::split(text);
+        known()
+            .filter(|name| *name != "cron")
+            .find(|name| text.contains(&***name) || said.contains(&services::stem(name)))
+            .cloned()
+    };
+    let host = || {
+        hosts(&message)
+            .into_iter()
+            .chain(hosts(&symptom.quote.text))
+            .find(|host| !services::same(host, &symptom.service))
+    };
+    let store = |text: &str| services::datastore_in(text).map(String::from);
+    let any_store = || known().find(|name| services::is_datastore(name)).cloned();
+    let found = if pattern.datastore {
+        store(&message).or_else(|| store(&frames)).or_else(any_store).or(Some("database".into()))
+    } else {
+        store(&message)
+            .or_else(|| named_in(&message))
+            .or_else(host)
+            .or_else(|| named_in(&frames))
+            .or_else(|| store(frames.split(' ').nth(1)?))
+            .or_else(|| client_of(symptom))
+    };
+    found.map_or(UNNAMED.into(), |name| spelled(&name))
+}
+
+/// The services behind the host names in a message.
+fn hosts(text: &str) -> Vec<String> {
+    const BEFORE_HOST: [&str; 9] = [
+        "host",
+        "hostname",
+        "lookup",
+        "enotfound",
+        "eai_again",
+        "unknownhostexception",
+        "upstream",
+        "dependency",
+        "resolve",
+    ];
+    let tokens: Vec<&str> = text
+        .split(|c: char| c.is_whitespace() || "\"'`=(),[]{}<>\\".contains(c))
+        .map(|token| token.trim_end_matches([':', '.']))
+        .filter(|token| !token.is_empty())
+        .collect();
+    let is_host = |(index, token): &(usize, &&str)| {
+        let with_port = token.split_once(':').is_some_and(|(name, port)| {
+            port.parse::<u16>().is_ok()
+                && !name.contains('/')
+                && (!name.contains('.')
+                    || name.rsplit('.').next().is_some_and(|ending| {
+                        !["go", "py", "js", "ts", "rb", "rs", "java", "php", "cs", "kt"].contains(&ending)
+                    }))
+        });
+        let internal =
+            [".internal", ".local", ".svc", ".example.com"].iter().any(|suffix| token.ends_with(suffix));
+        let announced = index
+            .checked_sub(1)
+            .is_some_and(|before| BEFORE_HOST.iter().any(|word| tokens[before].ends_with(word)))
+            && !words::mentions(token, &["timed", "request", "call", "error", "failed", "connect"]);
+        token.starts_with("http://") || token.starts_with("https://") || with_port || internal || announced
+    };
+    tokens.iter().enumerate().filter(is_host).filter_map(|(_, token)| services::of_host(token)).collect()
+}
+
+/// The name that a client class or module gives its peer: `TaxClient.java` calls `tax`.
+fn client_of(symptom: &Symptom) -> Option<String> {
+    let frame = symptom.trace.frames.iter().find(|frame| {
+        !frame.is_library() && words::mentions(&frame.file.to_lowercase(), &["client", "gateway"])
+    })?;
+    let name = words::split(frame.file.rsplit('/').next()?.split('.').next()?);
+    name.into_iter().find(|word| !["client", "gateway", "http", "api", "base", "rest"].contains(&&**word))
+}
