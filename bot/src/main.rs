@@ -1,0 +1,28 @@
+//! The `coroner` command. It reads settings, stores runs and shows reports, and analyses nothing.
+
+mod cli;
+mod commands;
+mod demo;
+mod failure;
+mod render;
+mod settings;
+mod store;
+
+use clap::Parser;
+
+use cli::Cli;
+use failure::Failure;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let wants_json = cli::asks_for_json(std::env::args_os());
+    let result = match Cli::try_parse() {
+        Ok(cli) => commands::run(cli).await,
+        Err(error) if wants_json && error.use_stderr() => {
+            Err(Failure::usage(error.to_string().trim().trim_start_matches("error: ")))
+        }
+        Err(error) => error.exit(),
+    };
+    // Returning would wait for cancelled steps that are blocked in a read.
+    std::process::exit(result.unwrap_or_else(|failure| failure.report(wants_json)) as i32);
+}

@@ -1,0 +1,59 @@
+//! What the agents are doing, live on standard error.
+
+use std::{io::IsTerminal, time::Instant};
+
+use coroner_investigator::{
+    agents::Agent,
+    run::{Entry, Event, Journal, State},
+};
+
+use super::{DIM, one_line, remark};
+use crate::cli::ReportFormat;
+
+pub struct Progress {
+    began: Instant,
+    is_shown: bool,
+}
+
+impl Progress {
+    /// A program that asks for JSON and captures standard error has no use for it.
+    pub fn for_format(format: ReportFormat) -> Self {
+        Self {
+            began: Instant::now(),
+            is_shown: format != ReportFormat::Json || std::io::stderr().is_terminal(),
+        }
+    }
+}
+
+impl Journal for Progress {
+    fn append(&mut self, entry: &Entry, _: &State) {
+        if self.is_shown
+            && matches!(
+                entry.event,
+                Event::Planned { .. } | Event::StepStarted { .. } | Event::StepFinished { .. }
+            )
+        {
+            let (who, what) = describe_event(&entry.event);
+            remark(&format!("{DIM}{:>6.2}s  {who:<10}  {what}{DIM:#}", self.began.elapsed().as_secs_f64()));
+        }
+    }
+}
+
+/// Who did it, and what.
+pub fn describe_event(event: &Event) -> (&'static str, String) {
+    let (who, what) = match event {
+        Event::Started { .. } => ("run", "started".into()),
+        Event::Resumed => ("run", "resumed".into()),
+        Event::Planned { plan } => (Agent::Planner.name(), format!("round {}: {}", plan.round, plan.purpose)),
+        Event::StepStarted { step } => (step.task.agent().name(), format!("{}…", step.task.describe())),
+        Event::StepFinished { step, note } => (step.task.agent().name(), note.clone()),
+        Event::StepFailed { step, error } => (step.task.agent().name(), format!("failed: {error}")),
+        Event::Published { revision, headline, .. } => {
+            ("run", format!("published revision {revision}: {headline}"))
+        }
+        Event::Completed => ("run", "completed".into()),
+        Event::Failed { error } => ("run", format!("failed: {error}")),
+        Event::Cancelled { reason } => ("run", format!("cancelled: {}", reason.describe())),
+    };
+    (who, one_line(&what))
+}
