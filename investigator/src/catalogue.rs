@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use coroner_tools::code::{Recogniser, words};
+use coroner_tools::code::Recogniser;
 use serde::Deserialize;
 
 use crate::report::Cause;
@@ -13,36 +13,11 @@ macro_rules! patterns {
 
 /// A log line shows the first pattern that it matches, so the specific ones come first.
 const FILES: &[(&str, &str)] = patterns![
-    "certificate",
-    "dns",
-    "database_restart",
-    "database_lock",
-    "disk_full",
-    "descriptors",
-    "out_of_memory",
-    "pool_exhausted",
-    "slow_query_cancelled",
-    "unreachable",
-    "upstream_timeout",
-    "missing_field",
-    "missing_value",
-    "io_in_loop",
-    "batch_removed",
-    "io_added",
-    "index_dropped",
-    "index_defeated",
-    "limit_removed",
-    "pool_shrunk",
-    "timeout_shrunk",
-    "ttl_shrunk",
-    "cache_bypassed",
-    "retries_raised",
-    "made_serial",
-    "release_missed",
-    "lock_widened",
-    "unbounded_growth",
-    "guard_removed",
-    "schema_changed",
+    "certificate", "dns", "database_restart", "database_lock", "disk_full", "descriptors", "out_of_memory",
+    "pool_exhausted", "slow_query_cancelled", "unreachable", "upstream_timeout", "missing_field",
+    "missing_value", "io_in_loop", "batch_removed", "io_added", "index_dropped", "index_defeated",
+    "limit_removed", "pool_shrunk", "timeout_shrunk", "ttl_shrunk", "cache_bypassed", "retries_raised",
+    "made_serial", "release_missed", "lock_widened", "unbounded_growth", "guard_removed", "schema_changed",
     "logs_raised",
 ];
 
@@ -107,10 +82,14 @@ pub fn get(id: &str) -> Option<&'static Pattern> {
     ALL.iter().find(|pattern| pattern.id == id)
 }
 
-/// The pattern that a log message shows.
-pub fn shown_by(message: &str) -> Option<&'static Pattern> {
-    let lower = message.to_lowercase();
-    ALL.iter().find(|pattern| words::mentions(&lower, &pattern.logs))
+/// The first of the `eligible` patterns that a log message shows.
+pub fn shown_by(message: &str, eligible: impl Fn(&Pattern) -> bool) -> Option<&'static Pattern> {
+    let (lower, letters) = (message.to_ascii_lowercase(), message.as_bytes());
+    // `ReadTimeout` shows a time-out, but `FileNotFound` is no `ENOTFOUND`.
+    let starts_word =
+        |at: usize| at == 0 || !letters[at - 1].is_ascii_alphabetic() || letters[at].is_ascii_uppercase();
+    let says = |phrase: &String| lower.match_indices(phrase).any(|(at, _)| starts_word(at));
+    ALL.iter().find(|pattern| pattern.logs.iter().any(says) && eligible(pattern))
 }
 
 pub fn recognisers() -> Vec<(String, Recogniser)> {

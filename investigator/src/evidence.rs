@@ -20,6 +20,11 @@ pub enum Origin {
         path: String,
         line: u32,
     },
+    /// A line of the running release.
+    Code {
+        path: String,
+        line: u32,
+    },
     /// The commits between two revisions.
     Range {
         from: String,
@@ -46,6 +51,7 @@ impl Origin {
             }
             Self::Range { from, to } if from.is_empty() => format!("commit {}", say::short(to)),
             Self::Range { from, to } => format!("commits {}..{}", say::short(from), say::short(to)),
+            Self::Code { path, line } => format!("{}, line {line}", say::path(path)),
             Self::Inputs => "the inputs as a whole".into(),
             Self::Alert => "the alert, unverified".into(),
         }

@@ -125,6 +125,10 @@ pub fn symptom(symptom: &Symptom, own: impl Fn(&str) -> bool) -> Fact {
         What::Gauge(_) => format!("{subject} {}: {means}", if symptom.gradual { "drifted" } else { "moved" }),
         What::OwnTime => format!("the time spent inside {subject} itself rose: {times}"),
         What::Transit => format!("the time lost between {service} and {other} rose: {times}"),
+        What::Errs => {
+            let [usual, now] = [before, during].map(|stats| percent(stats.mean.unwrap_or(0.0)));
+            format!("{subject} logs the error {} in {now} of requests, up from {usual}", quote(other))
+        }
         What::Skips => {
             let [usual, now] = [before, during].map(|stats| percent(1.0 - stats.mean.unwrap_or(0.0)));
             format!("{subject} leads on to {} in {now} of requests, down from {usual}", quote(other))

@@ -1,9 +1,9 @@
 //! Stack traces of Python, Java, Go, Node.js, Ruby, .NET, PHP and Rust, as frames.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use bstr::ByteSlice;
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::{at, run_end};
@@ -30,28 +30,10 @@ pub struct Trace {
 
 const MOST_FRAMES: usize = 200;
 const LIBRARY_MARKS: [&str; 22] = [
-    "site-packages/",
-    "dist-packages/",
-    "node_modules/",
-    "/lib/python",
-    "/gems/",
-    "/vendor/",
-    "/pkg/mod/",
-    "/go/src/runtime/",
-    "/usr/local/go/",
-    "/.cargo/",
-    "/rustc/",
-    "node:",
-    "<frozen",
-    "/lib/ruby/",
-    "org/springframework/",
-    "org/apache/catalina/",
-    "org/apache/tomcat/",
-    "org/apache/coyote/",
-    "java/lang/",
-    "java/util/",
-    "jdk/internal/",
-    "sun/reflect/",
+    "site-packages/", "dist-packages/", "node_modules/", "/lib/python", "/gems/", "/vendor/", "/pkg/mod/",
+    "/go/src/runtime/", "/usr/local/go/", "/.cargo/", "/rustc/", "node:", "<frozen", "/lib/ruby/",
+    "org/springframework/", "org/apache/catalina/", "org/apache/tomcat/", "org/apache/coyote/", "java/lang/",
+    "java/util/", "jdk/internal/", "sun/reflect/",
 ];
 
 impl Frame {
@@ -80,27 +62,17 @@ const PATTERNS: [(&str, &str); 9] = [
     (".py:", r"^\s*(?P<file>\S+\.py):(?P<line>\d+): in (?P<name>\S+)"),
 ];
 
-static COMPILED: [LazyLock<Regex>; PATTERNS.len()] = [
-    LazyLock::new(|| compile(0)),
-    LazyLock::new(|| compile(1)),
-    LazyLock::new(|| compile(2)),
-    LazyLock::new(|| compile(3)),
-    LazyLock::new(|| compile(4)),
-    LazyLock::new(|| compile(5)),
-    LazyLock::new(|| compile(6)),
-    LazyLock::new(|| compile(7)),
-    LazyLock::new(|| compile(8)),
-];
-
-fn compile(index: usize) -> Regex {
+fn compiled(index: usize) -> &'static Regex {
+    static COMPILED: [OnceLock<Regex>; PATTERNS.len()] = [const { OnceLock::new() }; PATTERNS.len()];
     // ASCII classes compile far faster than Unicode ones.
-    let ascii = PATTERNS[index].1.replace(r"[\w", "[0-9A-Za-z_").replace(r"\d", "[0-9]");
-    RegexBuilder::new(&ascii).build().expect("a valid frame pattern")
+    let ascii = || PATTERNS[index].1.replace(r"[\w", "[0-9A-Za-z_").replace(r"\d", "[0-9]");
+    COMPILED[index].get_or_init(|| Regex::new(&ascii()).expect("a valid frame pattern"))
 }
 
 impl Trace {
     pub fn parse(text: &str) -> Self {
-        let lines: Vec<&str> = text.lines().take(4 * MOST_FRAMES).collect();
+        let lines: Vec<&str> =
+            text.lines().take(4 * MOST_FRAMES).map(|line| &line[tags_length(line.as_bytes())..]).collect();
         let mut trace = Self::default();
         // Python lists frames outermost first and causes first; the others do the opposite.
         let mut sections: Vec<Vec<Frame>> = vec![Vec::new()];
@@ -181,7 +153,7 @@ impl Trace {
 fn frame(line: &str) -> Option<(usize, Frame)> {
     let worth_trying = |index: &usize| line.len() < 2000 && line.contains(PATTERNS[*index].0);
     (0..PATTERNS.len()).filter(worth_trying).find_map(|index| {
-        let found = COMPILED[index].captures(line)?;
+        let found = compiled(index).captures(line)?;
         let group = |name: &str| found.name(name).map_or("", |group| group.as_str());
         let package = group("class")
             .rsplit_once('.')
@@ -217,12 +189,26 @@ fn bare_name(qualified: &str) -> String {
         .to_owned()
 }
 
+/// Rails starts every line of a trace with the request's tags, as in `[3f2a-…] `.
+fn tags_length(line: &[u8]) -> usize {
+    let mut length = 0;
+    while at(line, length) == b'[' {
+        let end = run_end(line, length, |byte| byte != b']' && byte != b' ');
+        if at(line, end) != b']' || !line[length..end].iter().any(u8::is_ascii_digit) {
+            break;
+        }
+        length = end + 1 + usize::from(at(line, end + 1) == b' ');
+    }
+    length
+}
+
 /// `ValueError: …`, `java.io.IOException`, `panic: …`, or Ruby's `NoMethodError (…)`.
 fn is_headline(line: &[u8]) -> bool {
     let line = line
         .strip_prefix(b"Caused by: ")
         .or_else(|| line.strip_prefix(b"Unhandled exception. "))
         .or_else(|| line.strip_prefix(b"---> "))
+        .or_else(|| line.strip_prefix(b"["))
         .unwrap_or(line);
     let end = run_end(line, 0, |byte| byte.is_ascii_alphanumeric() || b"._$\\".contains(&byte));
     let end = if line[end..].starts_with(b"::") {
@@ -238,7 +224,7 @@ fn is_headline(line: &[u8]) -> bool {
     let qualified_class = last.len() < name.len()
         && at(last, 0).is_ascii_uppercase()
         && (line[name.len()..].starts_with(b": ") || line[name.len()..].starts_with(b" ("));
-    let followed_so = matches!(at(line, name.len()), 0 | b':' | b'\r')
+    let followed_so = matches!(at(line, name.len()), 0 | b':' | b']' | b'\r')
         || matches!(&line[name.len()..], [b' ', b'(' | b'[', ..]);
     (named_so && followed_so)
         || qualified_class
@@ -257,20 +243,10 @@ pub(crate) fn opens_trace(line: &[u8]) -> bool {
 /// Whether the line could be part of a stack trace, judged alone.
 pub(crate) fn is_trace_line(line: &[u8]) -> bool {
     const STARTS: [&str; 12] = [
-        "at ",
-        "File \"",
-        "Caused by",
-        "During handling",
-        "The above exception",
-        "created by ",
-        "[signal ",
-        "[stacktrace]",
-        "Stack trace:",
-        "stack backtrace:",
-        "... ",
-        "note: run with",
+        "at ", "File \"", "Caused by", "During handling", "The above exception", "created by ", "[signal ",
+        "[stacktrace]", "Stack trace:", "stack backtrace:", "... ", "note: run with",
     ];
-    let line = line.trim_ascii();
+    let line = line[tags_length(line)..].trim_ascii();
     let go_call = line.ends_with(b")")
         && line.find_byte(b'(').is_some_and(|open| {
             !line[..open].contains(&b' ') && (line[..open].contains(&b'.') || line.starts_with(b"panic("))
@@ -295,7 +271,7 @@ fn is_frame_line(line: &[u8]) -> bool {
 
 /// Whether the text holds a stack trace.
 pub(crate) fn has_frames(text: &[u8]) -> bool {
-    text.lines()
-        .take(60)
-        .any(|line| is_frame_line(line.trim_ascii_start()) || line.contains_str("anicked at"))
+    text.lines().take(60).any(|line| {
+        is_frame_line(line[tags_length(line)..].trim_ascii_start()) || line.contains_str("anicked at")
+    })
 }

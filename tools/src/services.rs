@@ -12,18 +12,8 @@ const DATASTORES: [(&str, &str, &[&str]); 8] = [
         "postgresql",
         "5432",
         &[
-            "postgres",
-            "psycopg",
-            "psql",
-            "pg::",
-            "pq:",
-            "pgx",
-            "npgsql",
-            "pg-pool",
-            "pg-protocol",
-            "sqlstate 57p",
-            "database system is",
-            "administrator command",
+            "postgres", "psycopg", "psql", "pg::", "pq:", "pgx", "npgsql", "pg-pool", "pg-protocol",
+            "sqlstate 57p", "database system is", "administrator command",
         ],
     ),
     ("mysql", "3306", &["mysql", "mariadb"]),
@@ -43,6 +33,11 @@ const GENERIC: &str = "log logs app application access error errors err out stdo
 
 pub fn is_proxy(service: &str) -> bool {
     service.split(['-', '_', '.']).any(|word| PROXIES.contains(&word))
+}
+
+/// The machine itself, which tells what happens to the processes on it.
+pub fn is_host(service: &str) -> bool {
+    matches!(service, "kernel" | "systemd" | "kubelet" | "containerd" | "dockerd")
 }
 
 pub fn is_datastore(service: &str) -> bool {
@@ -92,7 +87,7 @@ pub fn of_instance(instance: &str) -> String {
         [_, .., last]
             if last.bytes().all(|byte| byte.is_ascii_digit()) || (last.len() >= 5 && random(last)) =>
         {
-            drop(words.pop())
+            words.truncate(words.len() - 1)
         }
         _ => {}
     }

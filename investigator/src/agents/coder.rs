@@ -3,18 +3,18 @@
 use std::sync::OnceLock;
 
 use coroner_tools::{
-    code::{self, ErrorLead, Leads, Shipment},
+    code::{self, ErrorLead, FlagUse, Leads, Shipment},
     git::{self, Basis, Deploy, Repo},
     input::{Logs, Options},
-    measure::{Measurements, Question, Symptom, What},
+    measure::{Act, Incident, Measurements, Question, Symptom, What},
     parse::{Kind, Level},
     scan::{Cancel, Scan},
-    time::{DAY, HOUR, MINUTE, Micros, Window},
+    time::{DAY, HOUR, MINUTE, Micros, SECOND, Window},
 };
 use serde::{Deserialize, Serialize};
 
 use super::planner::Scope;
-use crate::{catalogue, request::Request, say};
+use crate::{catalogue, request::Request, say, signals};
 
 /// What is read around the alert unless the request says otherwise.
 const BEFORE_ALERT: Micros = 6 * HOUR;
@@ -22,6 +22,7 @@ const AFTER_ALERT: Micros = HOUR;
 /// How many deploys of a service a round examines, newest first.
 const RECENT_DEPLOYS: usize = 3;
 const EARLIER_DEPLOYS: usize = 10;
+const MOST_FLAGS: usize = 10;
 /// A deploy whose start was not logged may have been live this long before its end was.
 pub const ROLLOUT: Micros = 3 * MINUTE;
 
@@ -115,6 +116,8 @@ pub fn note(measured: &Measurements) -> String {
 pub struct History {
     /// In order of time, each with what it shipped if that was examined.
     pub deploys: Vec<(Deploy, Option<Shipment>)>,
+    /// Where the running code reads the flags that were changed before the onset.
+    pub flags: Vec<FlagUse>,
     /// Deploys before the onset that this round left out.
     pub unexamined: usize,
     /// What is wrong with the repository, in sentences that name the fix.
@@ -137,10 +140,13 @@ impl History {
     }
 }
 
-/// Whether the deploy could have been live when the trouble began.
-pub fn precedes(deploy: &Deploy, onset: Micros, resolution: Micros) -> bool {
-    deploy.started - if deploy.start_unknown { ROLLOUT } else { 0 }
-        <= onset + resolution + 2 * coroner_tools::time::SECOND
+/// Whether something done at `time` could have been in effect when the trouble began.
+pub fn is_in_time(time: Micros, incident: Incident, resolution: Micros) -> bool {
+    time <= (incident.onset + resolution + 2 * SECOND).max(incident.begun_by)
+}
+
+pub fn precedes(deploy: &Deploy, incident: Incident, resolution: Micros) -> bool {
+    is_in_time(deploy.started - if deploy.start_unknown { ROLLOUT } else { 0 }, incident, resolution)
 }
 
 pub fn history(request: &Request, scope: &Scope, measured: &Measurements, cancel: &Cancel) -> History {
@@ -155,9 +161,11 @@ pub fn history(request: &Request, scope: &Scope, measured: &Measurements, cancel
     let Some((repo, incident)) = repo.zip(measured.incident) else { return history };
     let recognisers = catalogue::recognisers();
     let mut examined = Vec::<String>::new();
-    for (deploy, shipment) in history.deploys.iter_mut().rev().filter(|(deploy, _)| {
-        deploy.previous.is_some() && precedes(deploy, incident.onset, measured.resolution)
-    }) {
+    for (deploy, shipment) in
+        history.deploys.iter_mut().rev().filter(|(deploy, _)| {
+            deploy.previous.is_some() && precedes(deploy, incident, measured.resolution)
+        })
+    {
         let newer = examined.iter().filter(|service| **service == deploy.service).count();
         let is_recent = newer < RECENT_DEPLOYS
             && deploy.basis != Basis::AlreadyRunning
@@ -170,6 +178,20 @@ pub fn history(request: &Request, scope: &Scope, measured: &Measurements, cancel
         *shipment = code::examine(&repo, deploy, &leads(measured, &deploy.service), &recognisers, cancel)
             .map_err(|error| history.problems.push(repo.broken(&error).to_string()))
             .ok();
+    }
+    let flipped = measured.mentions.iter().rev().filter(|mention| {
+        mention.act == Act::Flag && is_in_time(mention.time, incident, measured.resolution)
+    });
+    let flags: Vec<String> = flipped.take(MOST_FLAGS).map(|mention| mention.text.clone()).collect();
+    let running = history
+        .deploys
+        .iter()
+        .rfind(|(deploy, _)| deploy.service == measured.service && deploy.started <= incident.onset);
+    if let Some(revision) =
+        running.and_then(|(deploy, _)| deploy.revision.as_ref()).filter(|_| !flags.is_empty())
+    {
+        history.flags = code::find_flags(&repo, revision, &flags, &leads(measured, &measured.service))
+            .unwrap_or_default();
     }
     history.problems.dedup();
     history
@@ -214,19 +236,22 @@ fn leads(measured: &Measurements, service: &str) -> Leads {
             && (symptom.level >= Level::Error || !symptom.trace.frames.is_empty())
             && !coroner_tools::services::is_proxy(&symptom.service)
     };
+    let is_remark = |symptom: &Symptom| {
+        symptom.what == What::Chatter || (symptom.what == What::Complaint && symptom.level < Level::Error)
+    };
     Leads {
         errors: of(is_error, 6)
-            .map(|symptom| ErrorLead { template: symptom.subject.clone(), trace: symptom.trace.clone() })
+            .map(|symptom| ErrorLead {
+                template: symptom.subject.clone(),
+                text: signals::message_of(symptom),
+                trace: symptom.trace.clone(),
+            })
             .collect(),
-        messages: of(
-            |symptom| {
-                symptom.what == What::Chatter
-                    || (symptom.what == What::Complaint && symptom.level < Level::Error)
-            },
-            6,
-        )
-        .map(|symptom| symptom.subject.clone())
-        .collect(),
+        // A flood of logging does its harm long after it begins.
+        messages: of(is_remark, 6)
+            .chain(measured.background.iter().filter(|old| is_remark(old) && is_its(&old.service)))
+            .map(|symptom| symptom.subject.clone())
+            .collect(),
         statements: of(|symptom| symptom.what == What::SlowStatement, 3)
             .map(|symptom| symptom.subject.clone())
             .collect(),

@@ -180,6 +180,7 @@ fn check(text: &str, cites: &[String], evidence: &[Evidence]) -> Result<(), Stri
         let origin = match &item.origin {
             Origin::Log { file, line } => format!("{file}:{}", line.unwrap_or(0)),
             Origin::Commit { commit, path, line } => format!("{commit} {path}:{line}"),
+            Origin::Code { path, line } => format!("{path}:{line}"),
             Origin::Range { from, to } => format!("{from} {to}"),
             Origin::Inputs | Origin::Alert => String::new(),
         };
@@ -196,12 +197,12 @@ fn check(text: &str, cites: &[String], evidence: &[Evidence]) -> Result<(), Stri
             continue;
         }
         let said = words(part);
+        // A digit inside a name, as in `s3` or `N+1`, is no figure.
+        let is_figure = |word: &str| {
+            word.trim_start_matches(['v', '-', '+', '~', '#', '$']).starts_with(char::is_numeric)
+        };
         let is_hash = |word: &str| word.len() >= 7 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-        for (index, word) in said
-            .iter()
-            .enumerate()
-            .filter(|(_, word)| (word.contains(char::is_numeric) || is_hash(word)) && **word != "N+1")
-        {
+        for (index, word) in said.iter().enumerate().filter(|(_, word)| is_figure(word) || is_hash(word)) {
             let unit = said.get(index + 1).filter(|next| UNITS.contains(next));
             let stands = |(at, other): (usize, &&str)| {
                 (other == word || (is_hash(word) && is_hash(other) && other.starts_with(word)))

@@ -27,11 +27,8 @@ impl Task {
 
     pub fn describe(self) -> &'static str {
         [
-            "looking up failure patterns",
-            "reading the logs",
-            "examining deploys and commits",
-            "ranking causes",
-            "checking the draft",
+            "looking up failure patterns", "reading the logs", "examining deploys and commits",
+            "ranking causes", "checking the draft",
         ][self as usize]
     }
 }

@@ -117,17 +117,8 @@ impl Draft {
     /// The sections that a whole postmortem has. With no onset, there is no cause to write about.
     pub fn required_sections(&self) -> &'static [&'static str] {
         const ALL: [&str; 11] = [
-            "Summary",
-            "Impact",
-            "Timeline",
-            "Action items",
-            "What could not be seen",
-            "Trigger",
-            "Root cause",
-            "Contributing factors",
-            "Ruled out",
-            "Detection",
-            "Mitigation",
+            "Summary", "Impact", "Timeline", "Action items", "What could not be seen", "Trigger",
+            "Root cause", "Contributing factors", "Ruled out", "Detection", "Mitigation",
         ];
         if self.onset.is_some() { &ALL } else { &ALL[..5] }
     }

@@ -43,10 +43,7 @@ impl Alert {
                 .collect()
         };
         let description = texts(&[
-            "/labels/alertname",
-            "/annotations/summary",
-            "/annotations/description",
-            "/event/data/title",
+            "/labels/alertname", "/annotations/summary", "/annotations/description", "/event/data/title",
         ])
         .join(": ");
         if description.is_empty() {

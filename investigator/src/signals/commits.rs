@@ -20,7 +20,7 @@ use crate::{
 fn tie(link: &Link) -> Option<(f64, String)> {
     let subject = quote(&link.subject);
     Some(match link.tie {
-        Tie::FailingLine => (7.0, format!("wrote {subject}, a line in the stack trace")),
+        Tie::FailingLine => (8.0, format!("wrote {subject}, a line in the stack trace")),
         Tie::BesideLine => (6.0, format!("changed the code at {subject}, a line in the stack trace")),
         Tie::Function => (5.2, format!("changed {subject}, a function in the stack trace")),
         Tie::Callee => (4.8, format!("changed {subject}, which the failing code had just called")),
@@ -29,8 +29,9 @@ fn tie(link: &Link) -> Option<(f64, String)> {
         Tie::Message => {
             (if link.error.is_some() { 7.0 } else { 2.0 }, format!("added the message {subject}"))
         }
+        Tie::Literal => (7.5, format!("brought in {subject}, which the error quotes")),
         Tie::Library => {
-            (7.0, format!("changed the version of {subject}, the library in which the error arises"))
+            (8.0, format!("changed the version of {subject}, the library in which the error arises"))
         }
         Tie::Statement if FileKind::of(&link.excerpt.path) == FileKind::Migration => {
             (5.5, format!("changed the schema under {subject}"))
@@ -59,7 +60,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                 let gap = say::duration(case.incident.normal_until - deploy.finished);
                 let fact = facts::deploy(deploy, "");
                 weights.push(Weight::of(
-                    -1.2,
+                    if deploys::is_superseded(case, deploy) { -3.0 } else { -1.2 },
                     Fact {
                         brief: format!("{} served normally for at least {gap} first", facts::release(deploy)),
                         ..fact
@@ -105,13 +106,22 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect) -> Vec<Weight> {
         });
         // When the disk is full or a peer is down, the frames are only where that was noticed.
         let mut relevance = error.map_or(1.0, |(shown, pattern)| {
-            shown.degree * if pattern.is_some_and(|pattern| pattern.cause.is_some()) { 0.2 } else { 1.0 }
+            shown.degree
+                * if link.tie != Tie::Literal && pattern.is_some_and(|pattern| pattern.cause.is_some()) {
+                    0.2
+                } else {
+                    1.0
+                }
         });
-        if link.tie == Tie::Message
-            && link.error.is_none()
-            && ["disk_full", "disk"].iter().any(|sign| case.signs.get(sign, |_| true).is_some())
+        let flood = case
+            .signs
+            .flood
+            .filter(|flood| link.tie == Tie::Message && flood.subject.contains(&link.subject));
+        if let Some(flood) = flood
+            .filter(|_| ["disk_full", "disk"].iter().any(|sign| case.signs.get(sign, |_| true).is_some()))
         {
             relevance = 5.5;
+            explained.push(flood);
         }
         let value = worth * link.degree * relevance;
         weights.push(Weight::showing(value, fact(link, &does), Cause::Change, does));

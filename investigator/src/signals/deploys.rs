@@ -1,16 +1,16 @@
-//! What timing says about deploys and flag changes. Being recent makes a suspect, never a culprit.
+//! What timing says about deploys. Being recent makes a suspect, never a culprit.
 
 use coroner_tools::{
     git::{Basis, Deploy},
-    measure::{Act, Clarity, Comparison, What},
+    measure::{Clarity, Comparison, What},
     time::{MINUTE, Micros, SECOND},
 };
 
 use super::{Candidate, Case, Scales, Weight};
-use crate::{agents::coder::precedes, evidence::Fact, facts, report::Cause, say};
+use crate::{agents::coder::precedes, evidence::Fact, facts, say};
 
 /// A symptom that begins this soon after a change began with it.
-const AT_ONCE: Micros = 12 * SECOND;
+pub const AT_ONCE: Micros = 12 * SECOND;
 
 /// How long the service is known to have been well after a change.
 pub fn healthy_for(case: &Case, time: Micros) -> Micros {
@@ -23,8 +23,21 @@ pub fn is_delayed(case: &Case, deploy: &Deploy) -> bool {
     timed && healthy_for(case, deploy.finished) > AT_ONCE
 }
 
+/// Whether the trouble began with a later release of the same service.
+pub fn is_superseded(case: &Case, deploy: &Deploy) -> bool {
+    let began_with = |later: &Deploy| {
+        later.quote.is_some()
+            && !later.rollback
+            && precedes(later, case.incident, case.measured.resolution)
+            && !is_delayed(case, later)
+    };
+    case.history.deploys.iter().any(|(later, _)| {
+        later.service == deploy.service && later.started > deploy.finished + MINUTE && began_with(later)
+    })
+}
+
 /// How unlikely it is that the onset fell this close to the change by chance.
-fn coincidence(case: &Case, time: Micros) -> f64 {
+pub fn coincidence(case: &Case, time: Micros) -> f64 {
     let observed = case.measured.covered.map_or(0, |covered| covered.length()) as f64;
     let gap = healthy_for(case, time);
     let vague = case.incident.onset - case.incident.normal_until > 10 * MINUTE
@@ -39,7 +52,7 @@ fn coincidence(case: &Case, time: Micros) -> f64 {
 /// The weights that every suspect of a deploy shares, or nothing if it came too late to be the cause.
 pub fn timing(case: &Case, deploy: &Deploy) -> Option<Vec<Weight>> {
     let (incident, measured) = (case.incident, case.measured);
-    if !precedes(deploy, incident.onset, measured.resolution) {
+    if !precedes(deploy, incident, measured.resolution) {
         return None;
     }
     let value = match deploy.basis {
@@ -83,8 +96,13 @@ pub fn timing(case: &Case, deploy: &Deploy) -> Option<Vec<Weight>> {
         symptom.gradual && matches!(symptom.what, What::Gauge(_)) && symptom.service == deploy.service
     }) {
         // A restart resets a leak, so a drift that starts again after a deploy does not clear the earlier ones.
-        let began_before = drift.start < deploy.started - 5 * MINUTE;
+        let began_before =
+            drift.start < deploy.started - ((incident.onset - drift.start) / 4).max(5 * MINUTE);
         weights.extend(began_before.then(|| Weight::of(-1.5, case.fact(drift))));
+        let slack = ((incident.onset - drift.start) / 6).max(2 * MINUTE);
+        weights.extend(
+            ((drift.start - deploy.started).abs() <= slack).then(|| Weight::of(2.0, case.fact(drift))),
+        );
     }
     weights.extend(canary(case, deploy));
     Some(weights)
@@ -133,24 +151,5 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             if shipment.is_some() { -0.5 } else { 0.6 } - if is_delayed(case, deploy) { 1.0 } else { 0.0 },
         ));
         weights.into_iter().for_each(|weight| scales.add(Candidate::Release { deploy: index }, weight));
-    }
-    let onset = case.incident.onset;
-    for (index, flag) in case.measured.mentions.iter().enumerate().filter(|(_, mention)| {
-        mention.act == Act::Flag && mention.time <= onset + case.measured.resolution + 2 * SECOND
-    }) {
-        let value = match healthy_for(case, flag.time) {
-            gap if gap <= AT_ONCE => 7.5,
-            gap if gap <= 2 * MINUTE => 4.0,
-            _ => coincidence(case, flag.time) - 1.0,
-        };
-        scales.add(
-            Candidate::Flag(index),
-            Weight::showing(
-                value,
-                facts::mention(flag, &facts::relation(flag.time, onset)),
-                Cause::Change,
-                "was changed",
-            ),
-        );
     }
 }

@@ -16,6 +16,14 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
     for (shown, pattern) in &case.signs.errors {
         let symptom = shown.symptom;
         let (own, fact) = (case.measured.is_own(&symptom.service), case.fact(symptom));
+        // A peer that often failed before, and does so a few times as often now, may only be asked more often.
+        let novelty = if symptom.before.count >= 20
+            && symptom.during.per_minute() < 8.0 * symptom.before.per_minute()
+        {
+            0.6
+        } else {
+            1.0
+        };
         match pattern.and_then(|pattern| Some((pattern, pattern.cause?))) {
             Some((pattern, cause)) => {
                 let candidate = if cause == Cause::Dependency {
@@ -27,7 +35,12 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                     candidate,
                     Weight {
                         pattern: Some(pattern),
-                        ..Weight::showing(pattern.weight * shown.degree, fact, cause, &pattern.title)
+                        ..Weight::showing(
+                            pattern.weight * shown.degree * novelty,
+                            fact,
+                            cause,
+                            &pattern.title,
+                        )
                     },
                 );
             }
@@ -137,7 +150,7 @@ fn peer(case: &Case, symptom: &Symptom, pattern: &Pattern) -> String {
         hosts(&message)
             .into_iter()
             .chain(hosts(&symptom.quote.text))
-            .find(|host| !services::same(host, &symptom.service))
+            .find(|host| !services::same(&services::of_instance(host), &symptom.service))
     };
     let store = |text: &str| services::datastore_in(text).map(String::from);
     let any_store = || known().find(|name| services::is_datastore(name)).cloned();
@@ -157,15 +170,8 @@ fn peer(case: &Case, symptom: &Symptom, pattern: &Pattern) -> String {
 /// The services behind the host names in a message.
 fn hosts(text: &str) -> Vec<String> {
     const BEFORE_HOST: [&str; 9] = [
-        "host",
-        "hostname",
-        "lookup",
-        "enotfound",
-        "eai_again",
-        "unknownhostexception",
-        "upstream",
-        "dependency",
-        "resolve",
+        "host", "hostname", "lookup", "enotfound", "eai_again", "unknownhostexception", "upstream",
+        "dependency", "resolve",
     ];
     let tokens: Vec<&str> = text
         .split(|c: char| c.is_whitespace() || "\"'`=(),[]{}<>\\".contains(c))

@@ -5,6 +5,7 @@
 
 mod commits;
 mod deploys;
+mod flags;
 mod messages;
 mod neighbours;
 mod resources;
@@ -17,7 +18,7 @@ use coroner_tools::measure::{Clarity, Incident, Measurements, Symptom};
 
 pub use messages::UNNAMED;
 use signs::Signs;
-pub use signs::classify;
+pub use signs::{classify, message_of};
 
 use crate::{agents::coder::History, catalogue::Pattern, evidence::Fact, facts, report::Cause};
 
@@ -127,9 +128,15 @@ pub struct Ranked {
 /// Every candidate, likeliest first.
 pub fn rank(case: &Case) -> Vec<Ranked> {
     let mut scales = Scales::default();
-    for signal in
-        [deploys::weigh, commits::weigh, messages::weigh, resources::weigh, traffic::weigh, neighbours::weigh]
-    {
+    for signal in [
+        deploys::weigh,
+        flags::weigh,
+        commits::weigh,
+        messages::weigh,
+        resources::weigh,
+        traffic::weigh,
+        neighbours::weigh,
+    ] {
         signal(case, &mut scales);
     }
     let scored = scales.0.into_iter().map(|(candidate, mut weights)| {

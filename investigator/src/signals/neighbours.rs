@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use coroner_tools::{
+    code::words,
     measure::{CLEAR, Resource, Symptom, What},
     parse::Kind,
     services,
@@ -44,13 +45,20 @@ fn own_reports(case: &Case, scales: &mut Scales) {
         .count();
     let mut seen = std::collections::BTreeSet::new();
     for symptom in &case.measured.symptoms {
-        let service = if symptom.kind == Kind::Call { &symptom.other } else { &symptom.service };
+        let timed_peer = timed_peer(case, symptom);
+        let service = if symptom.kind == Kind::Call {
+            &symptom.other
+        } else {
+            timed_peer.as_ref().unwrap_or(&symptom.service)
+        };
+        // A step that was optional before, or that came back, is the workload's doing.
+        let is_lasting = symptom.end.is_none() && symptom.before.mean.is_some_and(|share| share <= 0.4);
+        let astray = (2.5 + symptom.strength / 3.0).min(6.5)
+            * if is_lasting { 1.0 } else { 0.4 }
+            * (1.0 - 0.5 * lost_share(case));
         let (value, cause, does) = match symptom.what {
-            What::Skips => (
-                (2.0 + symptom.strength / 2.0).min(6.5),
-                Cause::ServiceFault,
-                "skips a step that it used to take",
-            ),
+            What::Skips => (astray, Cause::ServiceFault, "skips a step that it used to take"),
+            What::Errs => (1.2 * astray, Cause::ServiceFault, "fails in a step that used to succeed"),
             _ if case.measured.is_own(service) => continue,
             // With spans, each service's own time says more than its total.
             What::Slower | What::Gauge(Resource::Latency) if has_spans => continue,
@@ -66,35 +74,52 @@ fn own_reports(case: &Case, scales: &mut Scales) {
             }
             _ => continue,
         };
+        let is_astray = matches!(symptom.what, What::Skips | What::Errs);
         let (clear, late) = (
-            symptom.strength >= CLEAR || symptom.what == What::Skips,
+            symptom.strength >= CLEAR || is_astray,
             symptom.start > case.incident.onset + 3 * case.incident.margin(),
         );
         let has_errors = || case.signs.errors.iter().any(|(shown, _)| shown.symptom.service == *service);
         // Requests that fail skip their later steps too, which says nothing new.
-        if (symptom.what == What::Skips
-            && case.measured.is_own(service)
-            && (has_errors() || case.measured.edges.len() < 3))
-            || !seen.insert((service, does))
+        if (is_astray && case.measured.is_own(service) && (has_errors() || case.measured.edges.len() < 3))
+            || !seen.insert((service.clone(), does))
         {
             continue;
         }
-        let value = value
-            * if clear { 1.0 } else { 0.5 }
-            * if late && symptom.what != What::Skips { 0.5 } else { 1.0 };
+        let value = value * if clear { 1.0 } else { 0.5 } * if late && !is_astray { 0.5 } else { 1.0 };
         scales.add(case.candidate(service, cause), Weight::showing(value, case.fact(symptom), cause, does));
     }
 }
 
+/// The dependency whose calls one of the service's own metrics times, as `db_query_p95_ms` does.
+fn timed_peer(case: &Case, symptom: &Symptom) -> Option<String> {
+    let said = words::split(&symptom.subject);
+    let others = || case.measured.services.iter().filter(|name| !case.measured.is_own(name));
+    let of_database = said.iter().any(|word| services::is_datastore(word) || word == "sql");
+    let named = others()
+        .find(|name| said.contains(&services::stem(name)) || (of_database && services::is_datastore(name)));
+    named
+        .filter(|_| matches!(symptom.what, What::Gauge(_)) && case.measured.is_own(&symptom.service))
+        .cloned()
+}
+
+/// Milliseconds.
+fn lost(symptom: &Symptom) -> f64 {
+    (symptom.during.mean.unwrap_or(0.0) - symptom.before.mean.unwrap_or(0.0)) * symptom.during.count as f64
+}
+
+fn timed<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Symptom> {
+    case.measured.symptoms.iter().filter(|symptom| matches!(symptom.what, What::OwnTime | What::Transit))
+}
+
+/// How far the time lost in spans amounts to an incident, from 0 to 1. A tenth of all the time does.
+fn lost_share(case: &Case) -> f64 {
+    (10.0 * timed(case).map(lost).sum::<f64>() / case.measured.traced_ms.max(1.0)).min(1.0)
+}
+
 /// Shares out the time that requests lost, by where in the spans it went.
 fn lost_time(case: &Case, scales: &mut Scales) {
-    let lost = |symptom: &Symptom| {
-        (symptom.during.mean.unwrap_or(0.0) - symptom.before.mean.unwrap_or(0.0))
-            * symptom.during.count as f64
-    };
-    let timed = || {
-        case.measured.symptoms.iter().filter(|symptom| matches!(symptom.what, What::OwnTime | What::Transit))
-    };
+    let timed = || timed(case);
     let mut by_service = BTreeMap::<&str, (f64, &Symptom)>::new();
     for symptom in timed() {
         // A slow link shows on calls both to and from a service. Where only one pair shows it, the callee is likelier.
@@ -113,14 +138,9 @@ fn lost_time(case: &Case, scales: &mut Scales) {
     }
     let (all, strongest) =
         (timed().map(lost).sum::<f64>(), timed().map(|symptom| symptom.strength).fold(0.0, f64::max));
-    let felt = case
-        .measured
-        .symptoms
-        .iter()
-        .any(|symptom| symptom.what == What::Slower && case.measured.is_own(&symptom.service));
     for (service, (total, worst)) in by_service {
         let value =
-            8.0 * (total / all).min(1.0).sqrt() * (strongest / CLEAR).min(1.0) * if felt { 1.0 } else { 0.5 };
+            8.0 * (total / all).min(1.0).sqrt() * (strongest / CLEAR).min(1.0) * lost_share(case).sqrt();
         let (cause, does) = if worst.what == What::Transit {
             (Cause::Dependency, "is slow to reach")
         } else {
@@ -149,7 +169,7 @@ fn victims(case: &Case, scales: &mut Scales) {
         let candidate = Candidate::Neighbour(name.clone());
         let of = |wanted: &dyn Fn(&Symptom) -> bool| measured.symptoms.iter().find(|symptom| wanted(symptom));
         let passes_on = |symptom: &Symptom| {
-            matches!(symptom.what, What::Skips | What::Complaint | What::Failing)
+            matches!(symptom.what, What::Skips | What::Errs | What::Complaint | What::Failing)
                 || (symptom.what == What::Slower && symptom.kind == Kind::Request)
         };
         let below = measured.below(name);
@@ -183,7 +203,7 @@ fn victims(case: &Case, scales: &mut Scales) {
         let troubled = of(&|symptom| {
             symptom.service == *name
                 && (symptom.is_felt()
-                    || matches!(symptom.what, What::OwnTime | What::Complaint | What::Skips))
+                    || matches!(symptom.what, What::OwnTime | What::Complaint | What::Skips | What::Errs))
                 || (symptom.what == What::Transit && symptom.other == *name)
         })
         .is_some();

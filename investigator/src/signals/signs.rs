@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use coroner_tools::{
+    code::words,
     measure::{CLEAR, Measurements, Resource, Symptom, What},
     parse::{Kind, Level},
     services,
@@ -21,6 +22,8 @@ pub struct Signs<'a> {
     by_name: BTreeMap<&'static str, Vec<Shown<'a>>>,
     /// Each new or surging error, and the pattern that it shows.
     pub errors: Vec<(Shown<'a>, Option<&'static Pattern>)>,
+    /// A new message that is logged for most requests, since the onset or long before it.
+    pub flood: Option<&'a Symptom>,
 }
 
 /// The text of an error without its frames, whose names would match anything.
@@ -30,12 +33,31 @@ pub fn message_of(symptom: &Symptom) -> String {
 }
 
 pub fn classify(symptom: &Symptom) -> Option<&'static Pattern> {
-    catalogue::shown_by(&message_of(symptom))
+    // A mistake in the code may well name a time-out or a certificate, and is still a mistake in the code.
+    const MISTAKES: [&str; 10] = [
+        "AttributeError", "NameError", "KeyError", "NoMethodError", "ReferenceError", "NullPointerException",
+        "NullReferenceException", "ArgumentError", "TypeError", "NoSuchMethodError",
+    ];
+    let message = message_of(symptom);
+    let root = symptom.trace.errors.last().unwrap_or(&message);
+    let is_mistake = words::mentions(root.split([' ', '(']).next().unwrap_or_default(), &MISTAKES)
+        && !root.contains("fetch failed");
+    catalogue::shown_by(&message, |pattern| !is_mistake || pattern.cause.is_none())
 }
 
 impl<'a> Signs<'a> {
     pub fn of(measured: &'a Measurements) -> Self {
-        let mut signs = Self { by_name: BTreeMap::new(), errors: Vec::new() };
+        let traffic = measured.overview.whole.as_ref().map_or(10.0, |whole| whole.during.per_minute());
+        let floods = |symptom: &&Symptom| {
+            symptom.what == What::Chatter && symptom.during.per_minute() >= 0.5 * traffic
+        };
+        let flood = measured
+            .symptoms
+            .iter()
+            .chain(&measured.background)
+            .filter(floods)
+            .max_by_key(|symptom| symptom.during.count);
+        let mut signs = Self { by_name: BTreeMap::new(), errors: Vec::new(), flood };
         // A proxy only repeats that its application is in trouble.
         let is_message = |symptom: &&Symptom| {
             matches!(symptom.what, What::Complaint | What::Novelty | What::Chatter)
@@ -86,7 +108,7 @@ impl<'a> Signs<'a> {
             let name = match symptom.what {
                 What::Slower | What::OwnTime | What::Gauge(Resource::Latency) => "slower",
                 What::MoreQueries | What::Gauge(Resource::Queries) => "more_queries",
-                What::MoreCalls => "more_calls",
+                What::MoreCalls | What::Gauge(Resource::Calls) => "more_calls",
                 What::Busier
                     if symptom.kind == Kind::Call
                         || (!own(&symptom) && !super::traffic::has_surge(measured)) =>

@@ -13,8 +13,13 @@ fn surges(measured: &Measurements) -> impl Iterator<Item = &Symptom> {
     let in_time = |symptom: &&Symptom| {
         measured.incident.is_some_and(|incident| symptom.start <= incident.onset + incident.margin())
     };
-    let is_surge = |symptom: &&Symptom| {
-        (symptom.what == What::Busier && symptom.kind == Kind::Request && symptom.strength >= CLEAR)
+    // A log that keeps only failed or slow requests grows with any incident.
+    let is_substantial = |symptom: &Symptom| symptom.during.count - symptom.during.failed >= 50;
+    let is_surge = move |symptom: &&Symptom| {
+        (symptom.what == What::Busier
+            && symptom.kind == Kind::Request
+            && symptom.strength >= CLEAR
+            && is_substantial(symptom))
             || symptom.what == What::Gauge(Resource::Traffic)
     };
     measured

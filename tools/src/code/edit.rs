@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{outline::Outline, words};
+use super::{likeness, outline::Outline, words};
 use crate::redact::excerpt;
 
 const MOST_SHOWN_LINES: usize = 24;
@@ -129,30 +129,33 @@ pub fn is_comment(line: &str) -> bool {
 
 impl Edit {
     pub fn new(path: String, kind: FileKind, old: String, new: String, mut hunks: Vec<Hunk>) -> Self {
-        for hunk in &mut hunks {
-            let joined = |sign: char| {
-                hunk.lines
-                    .iter()
-                    .filter(|line| line.sign != sign && !is_comment(&line.text))
-                    .map(|line| essence(&line.text))
-                    .collect::<String>()
-            };
-            // Indentation is structure in some languages, so only a rewrapped hunk counts as formatting there.
-            let reformatted = joined('+') == joined('-');
-            let moves_scope = reformatted
-                && path.ends_with(".py")
-                && hunk.lines.iter().filter(|line| line.sign == '+').count()
-                    == hunk.lines.iter().filter(|line| line.sign == '-').count()
-                && hunk.lines.iter().any(|line| {
-                    line.sign == '+'
-                        && hunk.lines.iter().any(|old| old.sign == '-' && old.text.trim() == line.text.trim())
-                });
-            for line in hunk.lines.iter_mut().filter(|_| !reformatted || moves_scope) {
+        let edit = Self { path, kind, hunks: Vec::new(), old, new, outlines: OnceCell::new() };
+        for hunk in hunks
+            .iter_mut()
+            .filter(|hunk| !likeness::is_reformatted(hunk, &edit.path) && !edit.only_renames(hunk))
+        {
+            for line in &mut hunk.lines {
                 line.matters =
                     line.sign != ' ' && !is_comment(&line.text) && line.text.contains(char::is_alphanumeric);
             }
         }
-        Self { path, kind, hunks, old, new, outlines: OnceCell::new() }
+        Self { hunks, ..edit }
+    }
+
+    fn only_renames(&self, hunk: &Hunk) -> bool {
+        let first = |sign: char| hunk.lines.iter().find(|line| line.sign == sign);
+        // The cheap test comes first, since the other needs the file's outline.
+        let renamed = first('-')
+            .zip(first('+'))
+            .filter(|(old, new)| likeness::renamed_variable(&old.text, &new.text).is_some());
+        let function = renamed.and_then(|(_, new)| self.function_of(new));
+        function.is_some_and(|name| likeness::only_renames(hunk, &self.body(0, name), &self.body(1, name)))
+    }
+
+    /// A function's lines before the change (side 0) or after it (side 1).
+    pub fn body(&self, side: usize, function: &str) -> Vec<&str> {
+        let lines = self.outlines()[side].named(function).map_or(0..0, |function| function.lines.clone());
+        [&self.old, &self.new][side].lines().skip(lines.start).take(lines.len()).collect()
     }
 
     /// The lines that matter, each with its hunk.

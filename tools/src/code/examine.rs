@@ -10,6 +10,7 @@ use super::{
     Alibi, Leads, Link, Shipment, Suspect, Tie,
     edit::{Edit, FileKind, essence},
     effects::{self, Recogniser},
+    flags::{self, FlagUse},
     index::Index,
     paths::Paths,
     ties::{self, Finding, Scene, Site},
@@ -75,6 +76,18 @@ pub fn examine(
         migrations: added.map(|file| file.path.clone()).collect(),
         frames_found: !sites.is_empty(),
     })
+}
+
+/// Where the code of a revision reads each flag.
+pub fn find_flags(
+    repo: &Repo,
+    revision: &str,
+    flags: &[String],
+    leads: &Leads,
+) -> Result<Vec<FlagUse>, git2::Error> {
+    let mut index = Index::list(repo, revision.parse()?)?;
+    load_sources(repo, &mut index, &[], leads);
+    Ok(flags::uses(flags, &index, &Paths::of(&index, leads)))
 }
 
 /// Maps over the items in parallel, with a repository handle for each batch.
@@ -263,7 +276,7 @@ fn compare(suspects: &mut [Suspect]) {
     for link in suspects
         .iter_mut()
         .flat_map(|suspect| &mut suspect.links)
-        .filter(|link| matches!(link.tie, Tie::Identifier | Tie::Callee | Tie::File))
+        .filter(|link| matches!(link.tie, Tie::Identifier | Tie::Literal | Tie::Callee | Tie::File))
     {
         link.degree /= (sharing[&(link.tie, link.subject.clone())] as f64).sqrt();
     }
@@ -280,6 +293,7 @@ fn compare(suspects: &mut [Suspect]) {
     order.sort_by_cached_key(|index| std::cmp::Reverse((pull(&suspects[*index]) * 1000.0) as u64));
     for (place, index) in order.into_iter().enumerate() {
         let suspect = &mut suspects[index];
+        suspect.links.sort_by_key(|link| link.tie == Tie::Effect && link.reach.broken == 0.0);
         suspect.links.truncate(if place < MOST_LINKED { 40 } else { 0 });
         suspect.links.iter_mut().for_each(|link| link.excerpt.redact());
         suspect.subject = excerpt(&suspect.subject, 100);

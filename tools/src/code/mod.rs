@@ -3,8 +3,10 @@
 mod edit;
 mod effects;
 mod examine;
+mod flags;
 mod handlers;
 mod index;
+mod likeness;
 mod outline;
 mod paths;
 mod ties;
@@ -15,7 +17,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use edit::{Edit, Hunk, Line};
 pub use edit::{Excerpt, FileKind};
 pub use effects::Recogniser;
-pub use examine::examine;
+pub use examine::{examine, find_flags};
+pub use flags::FlagUse;
 pub use paths::Reach;
 
 use crate::frames::Trace;
@@ -37,6 +40,8 @@ pub struct Leads {
 #[derive(Clone, Debug, Default)]
 pub struct ErrorLead {
     pub template: String,
+    /// One occurrence's words, without its frames.
+    pub text: String,
     pub trace: Trace,
 }
 
@@ -55,6 +60,8 @@ pub enum Tie {
     Identifier,
     /// It added the text of a new message.
     Message,
+    /// It brought in a host, path or other value that an error quotes.
+    Literal,
     Library,
     Statement,
     /// Its diff does something that a recogniser knows.

@@ -8,45 +8,12 @@ use super::{edit::is_comment, words::is_identifier_char};
 
 const KEYWORDS: [&str; 7] = ["def ", "func ", "fn ", "function ", "fun ", "defp ", "sub "];
 const MODIFIERS: [&str; 15] = [
-    "pub ",
-    "pub(crate) ",
-    "pub(super) ",
-    "async ",
-    "export ",
-    "default ",
-    "static ",
-    "public ",
-    "private ",
-    "protected ",
-    "override ",
-    "unsafe ",
-    "suspend ",
-    "const ",
-    "internal ",
+    "pub ", "pub(crate) ", "pub(super) ", "async ", "export ", "default ", "static ", "public ", "private ",
+    "protected ", "override ", "unsafe ", "suspend ", "const ", "internal ",
 ];
 const STATEMENTS: [&str; 22] = [
-    "if",
-    "for",
-    "foreach",
-    "while",
-    "switch",
-    "catch",
-    "return",
-    "else",
-    "try",
-    "with",
-    "synchronized",
-    "using",
-    "lock",
-    "new",
-    "throw",
-    "await",
-    "match",
-    "when",
-    "assert",
-    "defer",
-    "go",
-    "class",
+    "if", "for", "foreach", "while", "switch", "catch", "return", "else", "try", "with", "synchronized",
+    "using", "lock", "new", "throw", "await", "match", "when", "assert", "defer", "go", "class",
 ];
 const ROUTE_CALLS: [&str; 8] =
     [".get(", ".post(", ".put(", ".patch(", ".delete(", ".all(", ".handlefunc(", ".mapget("];
@@ -62,6 +29,10 @@ pub struct Function {
 pub struct Outline {
     /// In order of their first line.
     pub functions: Vec<Function>,
+}
+
+pub fn is_constructor(name: &str) -> bool {
+    ["__init__", "constructor", "initialize"].contains(&name)
 }
 
 pub fn indent(line: &str) -> usize {

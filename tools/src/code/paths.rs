@@ -8,6 +8,7 @@ use super::{
     edit::{Edit, FileKind, Line},
     handlers::Routes,
     index::{FunctionId, Index},
+    outline::is_constructor,
     words,
 };
 use crate::parse::squash;
@@ -67,9 +68,15 @@ impl Paths {
         if self.broken.is_empty() {
             return Reach::default();
         }
+        // A constructor is called by its class's name, and so by no call that can be followed.
+        if edit.function_of(line).is_some_and(is_constructor) {
+            let class =
+                squash(path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default());
+            let reach = self.by(true, |path| path.identifiers.contains(&class));
+            return Reach { known: reach.broken > 0.0, ..reach };
+        }
         if let Some(function) = edit.function_of(line).filter(|_| edit.kind == FileKind::Code) {
-            let id = index.find(path, function);
-            return self.by(id.is_some(), |path| id.is_some_and(|id| path.functions.contains(&id)));
+            return self.reach_of(index.find(path, function));
         }
         if edit.kind == FileKind::Migration {
             let tables = super::ties::sql::tables_changed(edit, line);
@@ -111,11 +118,17 @@ impl Paths {
         Reach { known: reach.broken + reach.healthy > 0.0, ..reach }
     }
 
+    pub fn reach_of(&self, function: Option<FunctionId>) -> Reach {
+        self.by(function.is_some() && !self.broken.is_empty(), |path| {
+            function.is_some_and(|id| path.functions.contains(&id))
+        })
+    }
+
     fn by(&self, known: bool, runs: impl Fn(&Path) -> bool) -> Reach {
         let routes: Vec<String> =
             self.broken.iter().filter(|path| runs(path)).map(|path| path.route.clone()).collect();
         let healthy =
             self.healthy.iter().filter(|path| runs(path)).count() as f64 / self.healthy.len().max(1) as f64;
-        Reach { broken: routes.len() as f64 / self.broken.len() as f64, routes, healthy, known }
+        Reach { broken: routes.len() as f64 / self.broken.len().max(1) as f64, routes, healthy, known }
     }
 }

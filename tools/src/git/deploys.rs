@@ -72,11 +72,15 @@ impl Release {
 /// Every deploy that can be told, in order of time. The repository is the investigated service's, and may be others' too.
 pub fn deploys(measured: &Measurements, repo: Option<&Repo>) -> Vec<Deploy> {
     let mut by_service = BTreeMap::<&str, Vec<&Mention>>::new();
-    for mention in measured
-        .mentions
-        .iter()
-        .filter(|mention| !services::is_datastore(&mention.service) && !services::is_proxy(&mention.service))
-    {
+    // The machine starts much else besides the service.
+    let names_it = |mention: &Mention| {
+        crate::code::words::split(&mention.text).contains(&services::stem(&measured.service))
+    };
+    for mention in measured.mentions.iter().filter(|mention| {
+        !services::is_datastore(&mention.service)
+            && !services::is_proxy(&mention.service)
+            && (!services::is_host(&mention.service) || names_it(mention))
+    }) {
         by_service
             .entry(if measured.is_own(&mention.service) { &measured.service } else { &mention.service })
             .or_default()

@@ -12,9 +12,11 @@ const TOLERANCE: Micros = MINUTE;
 pub(super) fn align(files: &mut [LogFile]) {
     let (mut unsure, sure): (Vec<_>, Vec<_>) = files.iter_mut().partition(|file| file.format.assumed.zone);
     unsure.retain(|file| !file.zone_is_set);
-    if unsure.is_empty() || sure.is_empty() {
-        return;
-    }
+    // The zones that the machines in these logs are known to be in.
+    let mut stated: Vec<Micros> =
+        unsure.iter().chain(&sure).filter_map(|file| file.format.clock.stated_offset).chain([0]).collect();
+    stated.sort_unstable();
+    stated.dedup();
     let ids: HashMap<&[u8], Micros> =
         sure.iter().flat_map(|file| &file.trial.ids).map(|(id, time)| (&id[..], *time)).collect();
     let mut busiest: Vec<_> = sure.iter().collect();
@@ -29,8 +31,17 @@ pub(super) fn align(files: &mut [LogFile]) {
             .filter(|other| other.service == file.service && crate::services::is_proxy(&file.service));
         let sibling = siblings.filter_map(|other| other.format.clock.stated_offset).next();
         let proof = by_ids(file, &ids).map(|error| (error, "request ids in other logs show"));
+        // A file's lines in UTC may be its runtime's, but any other offset is its machine's.
+        let own = file.format.clock.stated_offset.filter(|offset| *offset != 0);
+        let proof = proof.or_else(|| Some((own? - current, "its other lines state")));
         let proof = proof.or_else(|| Some((sibling? - current, "the same server's other log states")));
-        let proof = proof.or_else(|| Some((by_span(file, &spans)?, "the times of the other logs show")));
+        let proof = proof.or_else(|| {
+            Some((
+                by_span(file, &spans)
+                    .or_else(|| by_overlap(file, &spans, stated.iter().map(|offset| offset - current)))?,
+                "the times of the other logs show",
+            ))
+        });
         let Some((error, why)) =
             proof.filter(|(error, _)| *error != 0 && (current + error).abs() <= 14 * HOUR)
         else {
@@ -78,5 +89,16 @@ fn by_span(file: &LogFile, others: &[Window]) -> Option<Micros> {
     };
     let mut fitting =
         (-104..=104).map(|steps| steps * STEP).filter(|error| others.iter().any(|other| fits(other, *error)));
+    fitting.next().filter(|_| fitting.next().is_none())
+}
+
+/// The same for a quiet file that lies wholly outside the others' time, and inside it in exactly one known zone.
+fn by_overlap(file: &LogFile, others: &[Window], errors: impl Iterator<Item = Micros>) -> Option<Micros> {
+    let (own, busiest) = (span(file)?, others.first()?);
+    let inside = |error: &Micros| {
+        own.since - error >= busiest.since - TOLERANCE && own.until - error <= busiest.until + TOLERANCE
+    };
+    let is_apart = own.until < busiest.since || own.since > busiest.until;
+    let mut fitting = errors.filter(inside).filter(|_| is_apart);
     fitting.next().filter(|_| fitting.next().is_none())
 }

@@ -17,6 +17,7 @@ use crate::{
 
 const MORE: Test = Test::Mean { factor: 1.8, amount: 0.5 };
 const SKIPS: Test = Test::Share { factor: 1.4, amount: 0.35 };
+const ERRS: Test = Test::Share { factor: 4.0, amount: 0.25 };
 /// A step is followed by at most this many others that are watched.
 const MOST_FOLLOWERS: usize = 8;
 
@@ -25,6 +26,17 @@ type Name<'a> = (&'a str, &'a str);
 
 fn name(step: &Step) -> Name<'_> {
     (&step.key.service, &step.key.text)
+}
+
+/// A message's opening stands for its logging statement, whose later words vary with what it prints.
+fn statement(step: &Step) -> Name<'_> {
+    let (service, text) = name(step);
+    let end = text.match_indices([' ', ':', '=']).nth(3).filter(|_| step.key.kind == Kind::Message);
+    (service, end.map_or(text, |(end, _)| &text[..end]))
+}
+
+fn is_error(step: &Step) -> bool {
+    step.key.kind == Kind::Message && step.failed
 }
 
 /// One occurrence of a step, and the steps that it led to.
@@ -38,6 +50,8 @@ pub struct Calls<'a> {
     pub edges: BTreeSet<(&'a str, &'a str)>,
     visits: BTreeMap<(Kind, Name<'a>), Vec<Visit<'a>>>,
     times: BTreeMap<(What, Name<'a>, &'a str), Vec<(&'a Step, f64)>>,
+    /// When each whole trace began, and how long it took.
+    roots: Vec<(Micros, u32)>,
     /// For each message or statement, the times and routes of the requests that logged it.
     logged_by: BTreeMap<Name<'a>, Vec<(Micros, &'a str)>>,
 }
@@ -56,7 +70,7 @@ impl<'a> Calls<'a> {
     }
 
     fn visit(&mut self, step: &'a Step, led_to: Vec<&'a Step>) {
-        self.visits.entry((step.key.kind, name(step))).or_default().push(Visit { step, led_to });
+        self.visits.entry((step.key.kind, statement(step))).or_default().push(Visit { step, led_to });
     }
 
     /// Without spans, the request that took longest is taken to have made the others.
@@ -90,9 +104,12 @@ impl<'a> Calls<'a> {
     }
 
     fn follow_spans(&mut self, steps: &'a [Step]) {
-        if !steps.iter().any(|step| step.key.kind == Kind::Span) {
+        let Some(root) =
+            steps.iter().filter(|step| step.key.kind == Kind::Span).max_by_key(|span| span.latency)
+        else {
             return;
-        }
+        };
+        self.roots.push((root.time, root.latency));
         let mut inside = BTreeMap::<u32, Vec<&Step>>::new();
         for step in steps {
             inside
@@ -133,6 +150,14 @@ impl<'a> Calls<'a> {
                 self.visit(step, run.get(index + 1).copied().into_iter().collect());
             }
         }
+    }
+
+    pub fn time_spent_ms(&self, window: Window) -> f64 {
+        self.roots
+            .iter()
+            .filter(|(time, _)| window.holds(*time))
+            .map(|(_, latency)| f64::from(*latency) / 1000.0)
+            .sum()
     }
 
     /// The routes that logged a message in the stretch, commonest first.
@@ -194,9 +219,18 @@ impl<'a> Calls<'a> {
                 ));
             }
             for follower in followers {
-                let points = counts(&|step| name(step) == name(follower));
+                let points = counts(&|step| {
+                    statement(step) == statement(follower) && is_error(step) == is_error(follower)
+                });
                 let repeats = points.iter().any(|point| point.sum > 1.0);
-                if *kind != Kind::Request {
+                if is_error(follower) && *kind == Kind::Span {
+                    let erred =
+                        points.iter().map(|point| Point::share(point.time, 1.0, f64::from(point.sum > 0.0)));
+                    watches.push(watch(What::Errs, latest, &follower.key.text, ERRS, erred.collect()));
+                } else if *kind != Kind::Request
+                    && !is_error(follower)
+                    && !follower.key.text.to_lowercase().contains("error")
+                {
                     let missed =
                         points.iter().map(|point| Point::share(point.time, 1.0, f64::from(point.sum == 0.0)));
                     watches.push(watch(What::Skips, latest, &follower.key.text, SKIPS, missed.collect()));
@@ -218,13 +252,13 @@ fn callee(step: &Step) -> &str {
 }
 
 fn commonest_followers<'a>(visits: &[Visit<'a>]) -> Vec<&'a Step> {
-    let mut counts = BTreeMap::<Name, (usize, &Step)>::new();
+    let mut counts = BTreeMap::<(Name, bool), (usize, &Step)>::new();
     visits
         .iter()
         .flat_map(|visit| &visit.led_to)
-        .for_each(|step| counts.entry(name(step)).or_insert((0, step)).0 += 1);
+        .for_each(|step| counts.entry((statement(step), is_error(step))).or_insert((0, step)).0 += 1);
     let mut followers: Vec<_> = counts.into_values().filter(|(count, _)| *count >= 4).collect();
-    followers.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+    followers.sort_by_key(|(count, step)| std::cmp::Reverse((is_error(step), *count)));
     followers.into_iter().take(MOST_FOLLOWERS).map(|(_, step)| step).collect()
 }
 

@@ -27,11 +27,13 @@ pub enum Resource {
     Backlog,
     Restarts,
     Queries,
+    /// Calls to another service.
+    Calls,
     CacheMisses,
 }
 
 /// The first resource with a word that starts a word of the name. A space ends a whole word.
-const WORDS: [(Resource, &[&str]); 12] = [
+const WORDS: [(Resource, &[&str]); 13] = [
     (Resource::Restarts, &["restart", "oom"]),
     (Resource::Cpu, &["cpu", "steal", "throttl", "load1", "loadavg"]),
     (Resource::Memory, &["mem ", "memory", "heap", "rss"]),
@@ -43,6 +45,7 @@ const WORDS: [(Resource, &[&str]); 12] = [
     (Resource::Backlog, &["queue", "lag ", "backlog"]),
     (Resource::CacheMisses, &["cache miss", "cache hit", "hit rat"]),
     (Resource::Queries, &["queries"]),
+    (Resource::Calls, &["calls"]),
     (Resource::Traffic, &["rps", "qps", "requests", "request rate", "req ", "throughput", "workload"]),
 ];
 
@@ -88,7 +91,7 @@ pub fn watches<'a>(all: &'a [Series<'a>]) -> Vec<Watch<'a>> {
     let watch = |series: &'a Series<'a>| {
         let resource = resource_of(series).filter(|resource| resource.is_felt())?;
         let points = readings(series).into_iter().map(|(time, value)| Point::sample(time, value));
-        let factor = if resource == Resource::Errors { 4.0 } else { 1.8 };
+        let factor = if resource == Resource::Errors { 4.0 } else { 1.4 };
         Some(Watch::on(series, What::Gauge(resource), Test::Mean { factor, amount: 0.0 }, points))
     };
     all.iter().filter_map(watch).collect()
@@ -128,22 +131,32 @@ pub fn strain(series: &Series, incident: Window) -> Option<Symptom> {
         () if is_percent => (peak >= 90.0 && rise >= 8.0) || (peak >= 50.0 && peak >= 1.6 * usual),
         () => peak >= if resource == Resource::Cpu { 2.5 } else { 1.7 } * usual,
     };
-    if !large || rise <= 5.0 * noise || rise <= 0.0 {
+    // Small counts double by chance, and an idle service wakes now and then.
+    let is_trifling = match resource {
+        Resource::Connections | Resource::Backlog | Resource::Descriptors => {
+            rise < 4.0 && peak.fract() == 0.0
+        }
+        Resource::Traffic => usual == 0.0,
+        _ => false,
+    };
+    if !large || is_trifling || rise <= 5.0 * noise || rise <= 0.0 {
         return None;
     }
     let last_below = |share: f64| {
         readings[..end].iter().take(onset + 3).rposition(|(_, value)| sign * (value - usual) < share * rise)
     };
     let start = last_below(0.2).map_or(0, |index| (index + 1).min(readings.len() - 1));
-    let gradual = last_below(0.7).is_some_and(|index| index >= start + 3);
+    let mostly = last_below(0.7).filter(|index| *index >= start + 3);
+    // A steady drift began before it showed: as long before a fifth of its rise as its pace implies.
+    let lead_in = mostly.map_or(0, |index| (readings[index].0 - readings[start].0) * 2 / 5);
     let stats = |mean: f64, count: usize| Stats { count: count as u64, mean: Some(mean), ..Stats::default() };
     Some(Symptom {
         other: series.key.detail.clone(),
-        start: readings[start].0,
+        start: (readings[start].0 - lead_in).max(readings[0].0),
         strength: (rise / noise.max(0.05 * usual.abs()).max(1e-9)).min(100.0),
         before: stats(usual, early.len()),
         during: stats(peak, around.len()),
-        gradual,
+        gradual: mostly.is_some(),
         ..Symptom::new(What::Gauge(resource), Kind::Metric, &series.key.service, &series.key.text)
     })
 }

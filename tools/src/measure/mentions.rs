@@ -78,14 +78,7 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
         revisions.insert(0, services::tidy(notice.version.rsplit(':').next().unwrap_or_default()));
     }
     let changed = says(&[
-        " enabled ",
-        " disabled ",
-        " set ",
-        " changed ",
-        " turned ",
-        " flipped ",
-        " updated ",
-        " toggled ",
+        " enabled ", " disabled ", " set ", " changed ", " turned ", " flipped ", " updated ", " toggled ",
         " to ",
     ]);
     let of_deploy =
@@ -111,12 +104,7 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
                     return None;
                 }
                 () if says(&[
-                    " started ",
-                    " starting ",
-                    " deploying ",
-                    " begin",
-                    " canary ",
-                    " rolling ",
+                    " started ", " starting ", " deploying ", " begin", " canary ", " rolling ",
                 ]) =>
                 {
                     Act::DeployStarted

@@ -97,6 +97,8 @@ pub struct Measurements {
     /// Caller and callee.
     pub edges: Vec<(String, String)>,
     pub services: Vec<String>,
+    /// The time that all traced requests took during the incident.
+    pub traced_ms: f64,
     pub overview: Overview,
     pub mentions: Vec<Mention>,
 }
@@ -113,7 +115,9 @@ impl Measurements {
             *weights.entry(&series.key.service).or_default() +=
                 series.count() * if series.key.kind == Kind::Request { 10 } else { 1 };
         }
-        let ordinary = |service: &str| !services::is_proxy(service) && !services::is_datastore(service);
+        let ordinary = |service: &str| {
+            !services::is_proxy(service) && !services::is_datastore(service) && !services::is_host(service)
+        };
         let busiest = weights
             .iter()
             .max_by_key(|(service, weight)| (ordinary(service), **weight))
@@ -186,9 +190,12 @@ impl Measurements {
         })
     }
 
-    /// Whether it is the service asked about, or a proxy in front of it.
+    /// Whether it is the service asked about, a proxy in front of it, or the machine under it.
     pub fn is_own(&self, service: &str) -> bool {
-        service == self.service || service.is_empty() || services::is_proxy(service)
+        service == self.service
+            || service.is_empty()
+            || services::is_proxy(service)
+            || services::is_host(service)
     }
 
     /// Every service that `service` calls, directly or not.

@@ -17,21 +17,10 @@ pub const CLEAR: f64 = 12.0;
 pub const FAINT: f64 = 5.0;
 /// Trouble that starts this near a restart and is over this soon is the restart itself.
 const BLIP: Micros = MINUTE;
+const FEWEST_SLOW: f64 = 6.0;
 const TROUBLE: [&str; 14] = [
-    "timeout",
-    "timed out",
-    "fail",
-    "refused",
-    "exhaust",
-    "slow",
-    "retry",
-    "waiting",
-    "unavailable",
-    "cannot",
-    "could not",
-    "unable",
-    "error",
-    "dropp",
+    "timeout", "timed out", "fail", "refused", "exhaust", "slow", "retry", "waiting", "unavailable",
+    "cannot", "could not", "unable", "error", "dropp",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +39,8 @@ pub struct Incident {
     pub normal_until: Micros,
     /// The first time that did not.
     pub onset: Micros,
+    /// The time by which it had surely begun.
+    pub begun_by: Micros,
     /// When it was over, or else the end of the logs.
     pub until: Micros,
     pub recovered: bool,
@@ -77,27 +68,37 @@ pub fn is_blip(start: Micros, end: Option<Micros>, restarts: &[Micros]) -> bool 
 
 /// How much a change counts towards being the incident that was asked about, and how clear it is.
 fn vote(symptom: &Symptom, shift: &Shift, question: &Question) -> Option<(f64, Clarity)> {
+    let vague = !question.errors && !question.latency;
     let about_errors = question.errors || !question.latency;
     let sounds_bad = || {
         symptom.level >= Level::Error
             || TROUBLE.iter().any(|word| symptom.subject.to_lowercase().contains(word))
     };
     let (weight, asked) = match symptom.what {
-        What::Slower | What::SlowStatement | What::OwnTime | What::Transit => (1.0, question.latency),
+        // A handful of slow requests is a hiccup. The sum counts them, or else is of logarithms and larger.
+        What::Slower | What::SlowStatement | What::OwnTime | What::Transit
+            if shift.during.weight.min(shift.during.sum) >= FEWEST_SLOW =>
+        {
+            (1.0, question.latency)
+        }
         What::Failing if shift.during.sum >= 4.0 => (1.0, question.errors),
         What::Complaint if sounds_bad() => {
             (if symptom.level >= Level::Error { 0.8 } else { 0.4 }, question.errors)
         }
-        What::Rejected | What::MoreQueries => (0.6, false),
+        What::Rejected | What::MoreQueries | What::MoreCalls if shift.during.weight >= FEWEST_SLOW => {
+            (0.6, false)
+        }
         What::Gauge(_) if shift.during.weight >= 2.0 => (0.7, false),
-        What::Skips if shift.during.mean() >= 0.9 && shift.end.is_none() => (0.8, false),
+        What::Skips if shift.during.mean() >= 0.9 && shift.before.mean() <= 0.4 && shift.end.is_none() => {
+            (1.0, vague)
+        }
+        What::Errs if shift.end.is_none() => (1.0, about_errors),
         _ => return None,
     };
     let is_new_error = symptom.what == What::Complaint
         && symptom.level >= Level::Error
         && shift.before.sum == 0.0
         && shift.during.sum >= 3.0;
-    let vague = !question.errors && !question.latency;
     let clarity = match shift.strength {
         strength
             if strength >= CLEAR
@@ -109,15 +110,23 @@ fn vote(symptom: &Symptom, shift: &Shift, question: &Question) -> Option<(f64, C
         }
         strength
             if strength >= FAINT
-                && ((is_new_error && about_errors) || (symptom.what == What::Skips && vague)) =>
+                && ((is_new_error && about_errors)
+                    || (matches!(symptom.what, What::Skips | What::Errs) && vague)) =>
         {
             Clarity::Faint
         }
         _ => return None,
     };
+    // An alert is likelier to be about what still goes on.
+    let is_over =
+        shift.end.zip(question.at).is_some_and(|(end, at)| at - end > (end - shift.start).max(30 * SECOND));
     let named = question.names(&symptom.subject) && symptom.kind == Kind::Request;
     Some((
-        weight * shift.strength.sqrt() * if asked { 1.5 } else { 1.0 } * if named { 2.0 } else { 1.0 },
+        weight
+            * shift.strength.sqrt()
+            * if is_over { 0.5 } else { 1.0 }
+            * if asked { 1.5 } else { 1.0 }
+            * if named { 2.0 } else { 1.0 },
         clarity,
     ))
 }
@@ -160,6 +169,7 @@ pub fn choose(found: &[(&Symptom, Shift)], question: &Question, end_of_logs: Mic
     Some(Incident {
         normal_until: lead.normal_until.min(onset),
         onset,
+        begun_by: strong().map(|shift| shift.begun_by).min().unwrap_or(onset).max(onset),
         until: end.unwrap_or(end_of_logs),
         recovered: end.is_some(),
         clarity,

@@ -76,7 +76,8 @@ impl<'a> Selector<'a> {
             }
         }
         if found.incident.is_none() {
-            found.incident = self.crash(near_alert, covered).or_else(|| self.standing(found, covered));
+            found.incident =
+                self.crash(near_alert, covered, &restarts).or_else(|| self.standing(found, covered));
         }
         match found.incident {
             Some(incident) if incident.clarity == Clarity::Standing => {
@@ -159,21 +160,30 @@ impl<'a> Selector<'a> {
     }
 
     /// One fatal error near the alert is an incident, though too rare for any statistic.
-    fn crash(&self, near: Window, covered: Window) -> Option<Incident> {
+    fn crash(&self, near: Window, covered: Window, restarts: &[Micros]) -> Option<Incident> {
         let rare = |series: &&Series| {
             series.key.level >= Level::Error
                 && series.first().time > covered.since
                 && near.holds(series.first().time)
         };
-        let fatal = |series: &&Series| {
-            series.key.level == Level::Fatal
-                || (self.requests.is_empty() && crate::frames::has_frames(series.first().detail().as_bytes()))
+        // Some frameworks call any unhandled exception fatal, and go on serving.
+        let last_request = self.requests.iter().map(Series::last_time).max();
+        let stopped = |time: Micros| {
+            last_request.is_none_or(|last| last < time + MINUTE / 6)
+                || restarts.iter().any(|restart| (time..time + MINUTE).contains(restart))
+        };
+        let fatal = |series: &&Series| match crate::frames::has_frames(series.first().detail().as_bytes()) {
+            true => {
+                self.requests.is_empty() || (series.key.level == Level::Fatal && stopped(series.first().time))
+            }
+            false => series.key.level == Level::Fatal,
         };
         let onset =
             self.messages.iter().filter(rare).filter(fatal).map(|series| series.first().time).min()?;
         Some(Incident {
             normal_until: onset,
             onset,
+            begun_by: onset,
             until: covered.until,
             recovered: false,
             clarity: Clarity::Faint,
@@ -201,6 +211,7 @@ impl<'a> Selector<'a> {
         broken.then_some(Incident {
             normal_until: covered.since,
             onset: covered.since,
+            begun_by: covered.since,
             until: covered.until,
             recovered: false,
             clarity: Clarity::Standing,
@@ -328,6 +339,7 @@ impl<'a> Selector<'a> {
         });
         found.symptoms.extend(strained.take(2 * MOST_OF_A_KIND));
         found.symptoms.sort_by(|one, other| other.strength.total_cmp(&one.strength));
+        found.traced_ms = self.describer.calls.time_spent_ms(window);
         let around = Window::new(incident.normal_until - margin, incident.onset + margin);
         let novel = self.messages.iter().filter(|series| {
             series.key.kind == Kind::Message

@@ -1,12 +1,13 @@
 //! A summary's rows merged across versions and files, and their figures over any stretch.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::shift::Point;
 use crate::{
-    parse::Kind,
+    parse::{Kind, Level},
+    services,
     summary::{Cell, Key, Percentiles, Row, Sample, Summary, Table, merge_neighbours},
     time::{MINUTE, Micros, SECOND, Window},
 };
@@ -121,6 +122,8 @@ pub struct Activity {
     stretches: Vec<Window>,
     /// The active time before each stretch.
     before: Vec<Micros>,
+    /// When each service that logs its ordinary work was logging. Before that, its silence says nothing.
+    logging: BTreeMap<Arc<str>, Window>,
 }
 
 impl Activity {
@@ -148,7 +151,7 @@ impl Activity {
             .iter()
             .scan(0, |total, stretch| Some(std::mem::replace(total, *total + stretch.length())))
             .collect();
-        Self { stretches, before }
+        Self { stretches, before, logging: logging(summary) }
     }
 
     fn elapsed(&self, time: Micros) -> Micros {
@@ -169,7 +172,9 @@ impl Activity {
 
     /// Events a second, with the silences between them as points of their own.
     pub fn rates(&self, series: &Series) -> Vec<Point> {
-        let (mut points, mut from) = (Vec::new(), self.whole().since);
+        let (whole, own) = (self.whole(), self.logging.get(&series.key.service).unwrap_or(&Window::ALL));
+        let whole = Window::new(whole.since.max(own.since), whole.until.min(own.until));
+        let (mut points, mut from) = (Vec::new(), whole.since);
         let mut silence = |points: &mut Vec<Point>, until: Micros, next: Micros| {
             // In pieces, so that a comparison can start inside a long one.
             let piece = ((until - from) / 8).max(MINUTE);
@@ -183,7 +188,7 @@ impl Activity {
             }
             from = next;
         };
-        for cell in series.cells.iter().filter(|cell| cell.start + series.width > self.whole().since) {
+        for cell in series.cells.iter().filter(|cell| cell.start + series.width > whole.since) {
             let bucket = Window::new(cell.start, cell.start + series.width);
             silence(&mut points, bucket.since, bucket.until);
             points.push(Point::share(
@@ -192,7 +197,30 @@ impl Activity {
                 cell.count.into(),
             ));
         }
-        silence(&mut points, self.whole().until, 0);
+        silence(&mut points, whole.until, 0);
         points
     }
+}
+
+fn logging(summary: &Summary) -> BTreeMap<Arc<str>, Window> {
+    /// A service with fewer ordinary records than this may log only when something happens.
+    const STEADY: u64 = 15;
+    let mut seen = BTreeMap::<Arc<str>, (Window, u64)>::new();
+    for row in summary
+        .requests
+        .rows
+        .iter()
+        .chain(&summary.messages.rows)
+        .filter(|row| !services::is_datastore(&row.key.service))
+    {
+        let (span, ordinary) =
+            seen.entry(row.key.service.clone()).or_insert((Window::new(Micros::MAX, Micros::MIN), 0));
+        *span = Window::new(span.since.min(row.first.time), span.until.max(row.last + 1));
+        let failed: u64 = row.cells.iter().map(|cell| u64::from(cell.failed)).sum();
+        *ordinary += if row.key.level < Level::Warn { row.count - failed } else { 0 };
+    }
+    seen.into_iter()
+        .filter(|(_, (_, ordinary))| *ordinary >= STEADY)
+        .map(|(service, (span, _))| (service, span))
+        .collect()
 }

@@ -42,9 +42,10 @@ pub enum Test {
     Traffic { factor: f64 },
 }
 
-const LATENCY_FACTOR: f64 = 1.6;
+const LATENCY_FACTOR: f64 = 1.35;
 const LATENCY_MICROS: f64 = 5_000.0;
 const RECENT: Micros = 15 * MINUTE;
+const BEYOND_CHANCE: f64 = 7.0;
 const BASELINE_CHUNKS: usize = 12;
 
 /// A quantity over time, as running totals.
@@ -59,6 +60,8 @@ pub struct Shift {
     /// The last time that looked normal. The change came after it.
     pub normal_until: Micros,
     pub start: Micros,
+    /// The time by which it had surely begun.
+    pub begun_by: Micros,
     /// When it was normal again.
     pub end: Option<Micros>,
     /// The log-likelihood ratio against no change, allowing for how much the baseline wanders.
@@ -114,12 +117,12 @@ impl Track {
     /// Alternates between the best stretch above a threshold and the best threshold for that stretch.
     fn settle(&self, mut threshold: f64, near: Window) -> Option<Range<usize>> {
         let (last_start, first_end) = (self.index(near.until), self.index(near.since));
-        let mut found = 0..0;
-        for _ in 0..5 {
-            let excess = |index: usize| self.totals[index].sum - threshold * self.totals[index].weight;
-            let (mut lowest, mut low, mut best) = (1, excess(1), (0.0, 0..0));
+        let (mut found, mut ceiling) = (0..0, f64::INFINITY);
+        for _ in 0..6 {
+            let (mut lowest, mut low, mut level, mut best) = (1, 0.0, 0.0, (0.0, 0..0));
             for end in 2..=self.times.len() {
-                let level = excess(end);
+                let point = self.over(end - 1..end);
+                level += point.sum.min(ceiling * point.weight) - threshold * point.weight;
                 if end > first_end && level - low > best.0 {
                     best = (level - low, lowest..end);
                 }
@@ -133,7 +136,11 @@ impl Track {
             found = best.1;
             let (before, during) = (self.over(0..found.start), self.over(found.clone()).mean());
             threshold = match self.test {
-                Test::Latency | Test::Mean { .. } => (before.mean() + during) / 2.0,
+                Test::Latency | Test::Mean { .. } => {
+                    // One freak reading before the real change must not pull the start towards it.
+                    ceiling = during;
+                    (before.mean() + during) / 2.0
+                }
                 Test::Share { .. } if during > 0.9 => (before.mean() + during) / 2.0,
                 _ => {
                     let usual = before.mean().max(0.3 / before.weight).min(during * 0.99);
@@ -163,7 +170,8 @@ impl Track {
         if !self.matters(before, during) {
             return None;
         }
-        let mut strength = self.evidence(before, during) / self.wander(baseline..inside.start, before);
+        let mut strength = (self.evidence(before, during) / self.wander(baseline..inside.start, before))
+            .min(self.rank_limit(before, during));
         if self.has_precedent(baseline..inside.start, before, during) {
             strength *= 0.3;
         }
@@ -179,7 +187,14 @@ impl Track {
         } else {
             self.times[inside.start - 1]
         };
-        Some(Shift { normal_until, start, end, strength, before, during })
+        // The first few points of a rise may be high by chance.
+        let certain = |end: &usize| {
+            self.evidence(before, self.over(inside.start..*end))
+                .min(self.rank_limit(before, self.over(inside.start..*end)))
+                >= BEYOND_CHANCE
+        };
+        let begun_by = (inside.start + 1..inside.end).find(certain).map_or(start, |end| self.times[end - 1]);
+        Some(Shift { normal_until, start, begun_by, end, strength, before, during })
     }
 
     fn matters(&self, before: Point, during: Point) -> bool {
@@ -232,6 +247,16 @@ impl Track {
                     (during.mean() - before.mean()).powi(2) * before.weight * during.weight / weight;
                 weight / 2.0 * (between / within).ln_1p()
             }
+        }
+    }
+
+    /// The most that so few samples can show if their distribution has a long tail, as latencies do.
+    fn rank_limit(&self, before: Point, during: Point) -> f64 {
+        let by_rank = during.weight * (1.0 + (before.weight / during.weight).ln_1p());
+        match self.test {
+            Test::Latency => by_rank,
+            Test::Mean { .. } => 1.5 * by_rank,
+            _ => f64::INFINITY,
         }
     }
 

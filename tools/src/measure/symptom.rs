@@ -40,6 +40,8 @@ pub enum What {
     Transit,
     /// Requests skip a step that they used to take.
     Skips,
+    /// A step now logs an error in a larger share of its requests.
+    Errs,
 }
 
 /// A line from the logs, redacted, and where it stands.

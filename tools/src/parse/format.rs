@@ -43,6 +43,8 @@ pub struct Format {
     pub(super) reach: usize,
     pub(super) paired: bool,
     pub(super) untimed_records: bool,
+    /// The format itself says that times without a zone are in UTC.
+    is_in_utc: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,11 +131,15 @@ impl Format {
             reach: REACH,
             paired: false,
             untimed_records: false,
+            is_in_utc: false,
         };
         let lines: Vec<&[u8]> =
             sample.lines().filter(|line| !line.trim_ascii().is_empty()).take(200).collect();
         if format.layout.is_none() {
             format.detect_framing(sample, &lines);
+        }
+        if format.is_in_utc {
+            format.clock.zone = jiff::tz::TimeZone::UTC;
         }
         format.untimed_records = lines.iter().any(|line| line.starts_with(b"Started "))
             && lines.iter().any(|line| line.starts_with(b"Completed "));
@@ -173,9 +179,7 @@ impl Format {
         if let Some(table) = &self.table {
             let says_utc =
                 table.columns.iter().any(|(name, _)| name.to_ascii_lowercase().contains_str("utc"));
-            if table.is_w3c() || says_utc {
-                self.clock.zone = jiff::tz::TimeZone::UTC;
-            }
+            self.is_in_utc = table.is_w3c() || says_utc;
             return;
         }
         let flush: Vec<&[u8]> = lines.iter().copied().filter(|line| line[0] > b' ').collect();
@@ -196,6 +200,7 @@ impl Format {
                 Layout::detect(rests.take(200).map(|rest| &rest[..rest.len().min(4096)]), &reader.core.keys)
             }
         };
+        self.is_in_utc = self.layout.iter().flat_map(Layout::roles).any(|(name, _)| name == "time_utc");
         let starts: Vec<usize> =
             flush.iter().filter_map(|line| Some(reader.core.clock.find(line, REACH)?.start)).collect();
         if self.wrapper.is_none()
@@ -252,9 +257,7 @@ impl Format {
         let shown =
             named.into_iter().filter(|(_, meaning)| !matches!(meaning.role, Role::Gauge | Role::Bundle));
         self.fields = shown.map(|(name, meaning)| (meaning.role, crate::redact::clip(name, 60))).collect();
-        if self.table.as_ref().is_some_and(Table::is_w3c) {
-            self.assumed.zone = false;
-        }
+        self.assumed.zone &= !self.is_in_utc;
     }
 
     /// Settles the unit of bare latencies: by the library that wrote the file, else by their size.

@@ -202,13 +202,7 @@ fn kind(fields: &Fields, answered: bool) -> Kind {
 
 fn is_failure(status: &[u8]) -> bool {
     const WORDS: [&str; 8] = [
-        "error",
-        "failed",
-        "failure",
-        "internal",
-        "unavailable",
-        "deadlineexceeded",
-        "deadline_exceeded",
+        "error", "failed", "failure", "internal", "unavailable", "deadlineexceeded", "deadline_exceeded",
         "status_code_error",
     ];
     WORDS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(status))

@@ -1,6 +1,6 @@
 //! Formats described by a regular expression whose groups are named like fields.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 use regex::bytes::{CaptureLocations, Regex, RegexBuilder};
@@ -17,7 +17,7 @@ struct Known {
     name: &'static str,
     /// Text in a record's first line that makes the pattern worth trying.
     hint: &'static str,
-    /// Groups named `part…` are seconds that add up to the latency.
+    /// Groups named `part…` are seconds that add up to the latency. One named `time_utc` is in UTC.
     pattern: &'static str,
 }
 
@@ -38,21 +38,24 @@ const KNOWN: &[Known] = &[
         pattern: r"^\[pid: [^\]]*\] (?P<client>\S+) \([^)]*\) \{[^}]*\} \[(?P<time>[^\]]+)\] (?P<request>\S+ \S+) => generated (?P<bytes>\d+) bytes in (?P<duration>\d+ \w+) [^(]*(?:\(\) )?\(\S+ (?P<status>\d+)\)",
     },
     Known {
+        name: "capistrano",
+        hint: " release ",
+        pattern: r"^(?P<message>(?:Branch \S+ \(at (?P<revision>\w+)\) deployed as|\S+ rolled back to) release (?P<time_utc>\d{14}))",
+    },
+    Known {
         name: "mysql-slow",
         hint: "# User@Host:",
         pattern: r"(?s)^# User@Host:.*?# Query_time: (?P<query_time>[\d.]+).*?SET timestamp=(?P<time>\d+)[^;]*;\s+(?P<statement>[^;]*)",
     },
 ];
 
-static COMPILED: [LazyLock<Regex>; KNOWN.len()] = [
-    LazyLock::new(|| built_in(0)),
-    LazyLock::new(|| built_in(1)),
-    LazyLock::new(|| built_in(2)),
-    LazyLock::new(|| built_in(3)),
-];
-
-fn built_in(index: usize) -> Regex {
-    RegexBuilder::new(KNOWN[index].pattern).unicode(false).build().expect("a valid built-in layout")
+impl Known {
+    fn compiled(index: usize) -> &'static Regex {
+        static COMPILED: [OnceLock<Regex>; KNOWN.len()] = [const { OnceLock::new() }; KNOWN.len()];
+        COMPILED[index].get_or_init(|| {
+            RegexBuilder::new(KNOWN[index].pattern).unicode(false).build().expect("a valid built-in layout")
+        })
+    }
 }
 
 #[derive(Clone)]
@@ -85,11 +88,16 @@ impl Layout {
             if super::access::recognise(line).is_some() || line.starts_with(b"{") {
                 continue;
             }
-            let fits = |(known, pattern): &(&Known, &LazyLock<Regex>)| {
-                line.contains_str(known.hint) && pattern.is_match(record)
+            let fits = |index: &usize| {
+                line.contains_str(KNOWN[*index].hint) && Known::compiled(*index).is_match(record)
             };
-            if let Some((known, pattern)) = KNOWN.iter().zip(&COMPILED).find(fits) {
-                return Some(Self::new(known.name, known.hint, Regex::clone(pattern), keys));
+            if let Some(index) = (0..KNOWN.len()).find(fits) {
+                return Some(Self::new(
+                    KNOWN[index].name,
+                    KNOWN[index].hint,
+                    Known::compiled(index).clone(),
+                    keys,
+                ));
             }
         }
         None

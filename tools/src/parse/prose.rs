@@ -15,16 +15,7 @@ use crate::bytes::{at, run_end};
 
 const METHODS: [&[u8]; 7] = [b"GET", b"POST", b"PUT", b"PATCH", b"DELETE", b"HEAD", b"OPTIONS"];
 const BEFORE_DURATION: [&[u8]; 11] = [
-    b"in",
-    b"took",
-    b"duration",
-    b"elapsed",
-    b"time",
-    b"latency",
-    b"cost",
-    b"spent",
-    b"taken",
-    b"rt",
+    b"in", b"took", b"duration", b"elapsed", b"time", b"latency", b"cost", b"spent", b"taken", b"rt",
     b"takes",
 ];
 const BEFORE_STATUS: [&[u8]; 5] = [b"completed", b"status", b"responded", b"returned", b"sent"];
@@ -61,7 +52,7 @@ pub fn read(text: &[u8], header: bool, keys: &Keys) -> Reading {
     reading.object = object;
     let text = &text[..object.unwrap_or(text.len())];
     let words = words(text);
-    let start = if header { reading.header(text, &words) } else { 0 };
+    let start = if header { after_ids(text, reading.header(text, &words), keys) } else { 0 };
     if header {
         reading.add(Role::Message, start..text.trim_ascii_end().len().max(start));
     }
@@ -280,6 +271,28 @@ impl Reading {
             }
         }
     }
+}
+
+/// Steps over a logger and the `TraceID: 3f2a` pairs that tracing agents put before a message.
+fn after_ids(text: &[u8], start: usize, keys: &Keys) -> usize {
+    let next = |from: usize| run_end(text, run_end(text, from, |byte| byte > b' '), |byte| byte == b' ');
+    let names_id = |from: usize| {
+        let name =
+            text[from..next(from)].trim_ascii_end().strip_suffix(b":").and_then(|name| name.to_str().ok());
+        name.and_then(|name| keys.meaning(name))
+            .is_some_and(|meaning| matches!(meaning.role, Role::RequestId | Role::SpanId))
+    };
+    let is_logger = text[start..next(start)].contains(&b'.');
+    let mut from = if is_logger && names_id(next(start)) { next(start) } else { start };
+    while names_id(from) {
+        let value = next(from);
+        from = if at(text, value).is_ascii_hexdigit() && at(text, value + 1).is_ascii_hexdigit() {
+            next(value)
+        } else {
+            value
+        };
+    }
+    if from < text.len() { from } else { start }
 }
 
 fn is_address(word: &[u8]) -> bool {

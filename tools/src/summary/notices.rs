@@ -10,22 +10,8 @@ use crate::{
 };
 
 const WORDS: [&str; 16] = [
-    "deploy",
-    "release",
-    "roll",
-    "revision",
-    "version",
-    "flag",
-    "toggle",
-    "migrat",
-    "start",
-    "boot",
-    "listening",
-    "reload",
-    "upgrad",
-    "image",
-    "canary",
-    "build",
+    "deploy", "release", "roll", "revision", "version", "flag", "toggle", "migrat", "start", "boot",
+    "listening", "reload", "upgrad", "image", "canary", "build",
 ];
 /// A line that recurs more often than this tells of routine work.
 const MOST_OF_A_SHAPE: usize = 300;

@@ -141,6 +141,7 @@ impl Clock {
             .or_else(|| self.compact(line))
             .or_else(|| epoch(line).filter(|stamp| !at(line, stamp.end).is_ascii_alphanumeric()))
             .or_else(|| self.search(line, reach, false))
+            .or_else(|| bracketed_epoch(line, reach))
     }
 
     #[inline(always)]
@@ -170,11 +171,12 @@ impl Clock {
         Some(())
     }
 
-    /// `20260304T100000Z` and `260304 100000`, at the start of the text.
+    /// `20260304T100000Z`, `20260304100000` and `260304 100000`, at the start of the text.
     fn compact(&mut self, text: &[u8]) -> Option<Stamp> {
         let digits = run_end(text, 0, |byte| byte.is_ascii_digit());
         let clock = match (digits, at(text, digits)) {
             (6 | 8, b' ' | b'T' | b'-' | b'_') => digits + 1,
+            (14, _) => 8,
             _ => return None,
         };
         if run_end(text, clock, |byte| byte.is_ascii_digit()) != clock + 6 {
@@ -350,6 +352,17 @@ fn epoch(text: &[u8]) -> Option<Stamp> {
     let whole = text[..digits].iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'));
     let (fraction, end) = if at(text, digits) == b'.' { fraction(text, digits) } else { (0, digits) };
     Some(Stamp { time: scale_epoch(whole, fraction)?, start: 0, end, zoned: true })
+}
+
+/// `(1496141561)` or `(1364481363.243:…`, as signal handlers and auditd write it.
+fn bracketed_epoch(line: &[u8], reach: usize) -> Option<Stamp> {
+    let start = find_byte(&line[..line.len().min(reach).min(48)], 0, b'(') + 1;
+    let stamp = epoch(line.get(start..).filter(|_| at(line, start - 1) == b'(')?)?;
+    matches!(at(line, start + stamp.end), b')' | b':').then_some(Stamp {
+        start,
+        end: start + stamp.end + 1,
+        ..stamp
+    })
 }
 
 fn scale_epoch(whole: i64, millionths: i64) -> Option<Micros> {

@@ -39,7 +39,9 @@ pub(super) fn write(analysis: &Analysis, ledger: &mut Ledger) -> Block {
         }
     }
     for (deploy, shipment) in analysis.brief.history.deploys.iter().rev().take(8) {
-        if !precedes(deploy, onset, measured.resolution) && deploy.started < analysis.case.incident.until {
+        if !precedes(deploy, analysis.case.incident, measured.resolution)
+            && deploy.started < analysis.case.incident.until
+        {
             let fact = facts::deploy(deploy, &facts::relation(deploy.started, onset));
             add(format!("Too late to be the cause: {}", fact.brief), &[&fact]);
         }

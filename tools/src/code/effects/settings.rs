@@ -58,8 +58,11 @@ fn assignment(text: &str) -> Option<Assignment> {
     for token in &tokens {
         let digits = token.find(|c: char| !c.is_ascii_digit() && c != '.' && c != '_').unwrap_or(token.len());
         if let Ok(value) = token[..digits].replace('_', "").trim_end_matches('.').parse::<f64>() {
-            // Several numbers are factors, as in `5 * 60`, or a default and its unit.
-            number = Some(number.unwrap_or(1.0) * value);
+            // Several numbers are factors or divisors, as in `5 * 60`, or a default and its unit.
+            let divides = code[..token.as_ptr() as usize - code.as_ptr() as usize].trim_end().ends_with('/')
+                && value > 0.0;
+            number =
+                Some(number.map_or(value, |number| if divides { number / value } else { number * value }));
         }
         for word in words::split(&token[digits..]) {
             match lookup(&SECONDS, &word).filter(|_| word.len() > 1 || digits > 0) {

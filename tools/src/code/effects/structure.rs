@@ -6,57 +6,34 @@ use crate::code::{
     Tie,
     edit::{Edit, FileKind, Line, is_comment},
     index::{FunctionId, Index},
-    outline::{block_end, indent},
+    likeness::is_logging,
+    outline::{block_end, indent, is_constructor},
     ties::{Finding, Scene},
     words::{self, mentions},
 };
 
 const LOOP_STARTS: [&str; 5] = ["for ", "for(", "foreach", "while ", "while("];
 const LOOP_CALLS: [&str; 10] = [
-    ".each",
-    ".map(",
-    ".map ",
-    ".foreach(",
-    ".flatmap(",
-    ".flat_map",
-    ".sum {",
-    ".select(",
-    ".filter(",
+    ".each", ".map(", ".map ", ".foreach(", ".flatmap(", ".flat_map", ".sum {", ".select(", ".filter(",
     ".find_each",
 ];
 const LOCKS: [&str; 9] = [
-    "synchronize",
-    ".lock(",
-    ".rlock(",
-    "lock:",
-    "lock (",
-    "with_lock",
-    "runexclusive",
-    "mutex.acquire",
+    "synchronize", ".lock(", ".rlock(", "lock:", "lock (", "with_lock", "runexclusive", "mutex.acquire",
     "withlock",
 ];
 const UNLOCKS: [&str; 3] = ["unlock(", "release(", "release;"];
 const ACQUIRES: [&str; 13] = [
-    "getconn",
-    ".acquire(",
-    "pool.connect(",
-    ".checkout",
-    ".querycontext(",
-    "db.query(ctx",
-    "rows, err",
-    ".conn(ctx",
-    ".begin",
-    "open(",
-    "resp, err",
-    "inputstream(",
-    "getclient(",
+    "getconn", ".acquire(", "pool.connect(", ".checkout", ".querycontext(", "db.query(ctx", "rows, err",
+    ".conn(ctx", ".begin", "open(", "resp, err", "inputstream(", "getclient(",
 ];
 const RELEASES: [&str; 8] =
     ["close(", ".close", "release(", "putconn", "checkin", ".dispose(", ".rollback(", "release_conn"];
 const GUARDS: [&str; 8] =
     ["finally", "defer ", "ensure", "with ", "try (", "using ", "with_connection", ".use {"];
-const GROWS: [&str; 9] =
-    [".append(", "= append(", ".push(", ".add(", ".put(", ".set(", " << ", "] = ", ".computeifabsent("];
+const GROWS: [&str; 12] = [
+    ".append(", "= append(", ".push(", ".add(", ".put(", ".set(", " << ", "] = ", ".computeifabsent(",
+    ".store(", ".putifabsent(", ".setdefault(",
+];
 const SHRINKS: [&str; 12] = [
     ".pop", ".shift", ".clear", "delete", ".remove", "evict", "maxlen", "maxsize", "lru", "del ", "expire",
     "ttl",
@@ -71,6 +48,8 @@ pub enum Structure {
     IoAdded,
     /// More work while a lock is held.
     WorkUnderLock,
+    /// More logging inside a loop.
+    LoggingInLoop,
     /// Something is acquired and, on some path, no longer released.
     ReleaseMissed,
     /// Items go into a collection that outlives the request, and nothing takes them out.
@@ -96,13 +75,8 @@ impl Structure {
         names.dedup();
         let mut found = Vec::new();
         for name in names.into_iter().take(20) {
-            let body = |side: usize, text: &'e str| {
-                edit.outlines()[side].named(name).map_or(Vec::new(), |function| {
-                    text.lines().skip(function.lines.start).take(function.lines.len()).collect()
-                })
-            };
             let function =
-                Versions { old: body(0, &edit.old), new: body(1, &edit.new), id: index.find(path, name) };
+                Versions { old: edit.body(0, name), new: edit.body(1, name), id: index.find(path, name) };
             let does_io = |line: &str| index.does_io(line, index.file(path), function.id);
             let io_lines = |lines: &[&str]| lines.iter().filter(|line| does_io(line)).count();
             let more_io = || io_lines(&function.new) > io_lines(&function.old);
@@ -114,7 +88,17 @@ impl Structure {
                 Self::IoAdded => !function.old.is_empty() && more_io(),
                 Self::WorkUnderLock => {
                     let (old, new) = (locked(&function.old), locked(&function.new));
-                    io_lines(&new) > io_lines(&old) || (new.len() > old.len() + 1 && !function.old.is_empty())
+                    let calls = |lines: &[&str]| {
+                        lines.iter().filter(|line| line.contains('(') && !is_logging(line)).count()
+                    };
+                    io_lines(&new) > io_lines(&old)
+                        || (!old.is_empty() && calls(&new) > calls(&old))
+                        || (new.len() > old.len() + 1 && !function.old.is_empty())
+                }
+                Self::LoggingInLoop => {
+                    let logging =
+                        |lines: &[&str]| looped(lines).into_iter().filter(|line| is_logging(line)).count();
+                    logging(&function.new) > logging(&function.old)
                 }
                 Self::ReleaseMissed => leaks(&function),
                 Self::UnboundedGrowth => grows_for_ever(&function, edit),
@@ -135,6 +119,7 @@ impl Structure {
                 mentions(&lower, if line.sign == '+' { &ACQUIRES[..] } else { &RELEASES[..] })
             }
             Self::UnboundedGrowth => line.sign == '+' && mentions(&lower, &GROWS),
+            Self::LoggingInLoop => line.sign == '+' && is_logging(&line.text),
             Self::WorkUnderLock => line.sign == '+' && mentions(&lower, &LOCKS),
             Self::IoInLoop | Self::IoAdded => line.sign == '+' && does_io(&line.text),
         }
@@ -233,9 +218,7 @@ fn grows_for_ever(function: &Versions, edit: &Edit) -> bool {
     let outline = &edit.outlines()[1];
     let is_lasting = |name: &str| {
         let declares = |(number, line): (usize, &str)| {
-            outline
-                .enclosing(number)
-                .is_none_or(|function| ["__init__", "constructor", "initialize"].contains(&&*function.name))
+            outline.enclosing(number).is_none_or(|function| is_constructor(&function.name))
                 && words::identifiers(line).any(|(_, word)| word == name)
         };
         edit.new
@@ -247,10 +230,17 @@ fn grows_for_ever(function: &Versions, edit: &Edit) -> bool {
     let is_bounded = |name: &str| {
         edit.new.lines().any(|line| line.contains(name) && mentions(&line.to_lowercase(), &SHRINKS))
     };
-    function.new.iter().filter(|line| !function.old.contains(line)).any(|line| {
-        let lower = line.to_ascii_lowercase();
-        let Some(at) = GROWS.iter().filter_map(|mark| lower.find(mark)).min() else { return false };
-        let target = line[..at].split('[').next().unwrap_or_default();
-        words::identifiers(target).last().is_some_and(|(_, name)| is_lasting(name) && !is_bounded(name))
-    })
+    let before: Vec<&str> = function.old.iter().filter_map(|line| grown(line)).collect();
+    function
+        .new
+        .iter()
+        .filter_map(|line| grown(line))
+        .any(|name| !before.contains(&name) && is_lasting(name) && !is_bounded(name))
+}
+
+/// The collection that the line adds to.
+fn grown(line: &str) -> Option<&str> {
+    let lower = line.to_ascii_lowercase();
+    let at = GROWS.iter().filter_map(|mark| lower.find(mark)).min()?;
+    words::identifiers(line[..at].split('[').next()?).last().map(|(_, name)| name)
 }

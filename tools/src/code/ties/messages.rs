@@ -7,6 +7,7 @@ use crate::{
     code::{
         Leads, Tie,
         edit::{Edit, FileKind, Hunk, Line},
+        likeness::is_logging,
         words,
     },
     parse::squash,
@@ -39,7 +40,12 @@ pub fn identifiers(leads: &Leads, sites: &[Site]) -> HashMap<String, (String, f6
                 let named = ["column ", "key ", "field ", "undefined: "].iter().any(|word| {
                     text[..at].trim_end_matches(|c| words::is_identifier_char(c) || c == '.').ends_with(word)
                 });
-                if quoted || named || words::split(name).len() > 1 {
+                // Of `com.example.Part.amount`, the packages are in every file.
+                let is_package = text[at..]
+                    .split(|c| !words::is_identifier_char(c) && c != '.')
+                    .next()
+                    .is_some_and(|rest| rest.trim_end_matches('.').matches('.').count() >= 2);
+                if !is_package && (quoted || named || words::split(name).len() > 1) {
                     add(name, if quoted || named { 1.0 } else { 0.7 }, error);
                 }
             }
@@ -73,7 +79,13 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
         let ((name, weight, error), (hunk, line)) =
             (&scene.identifiers[&key], removed.or(added).expect("one side uses it"));
         // A name that appears or vanishes says more than one that a rewritten line keeps.
-        let degree = weight * if removed.is_some() && added.is_some() { 0.6 } else { 1.0 };
+        let degree = weight
+            * match (removed, added) {
+                (Some(_), Some(_)) => 0.6,
+                (Some(_), None) if *weight >= 1.0 && !edit.new.contains(&**name) => 1.3,
+                _ if is_logging(&line.text) => 0.4,
+                _ => 1.0,
+            };
         found.push(Finding {
             degree,
             subject: name.clone(),
@@ -96,18 +108,53 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
         let written = phrases.filter(|phrase| !edit.old.contains(phrase)).find_map(|phrase| {
             Some((phrase, changes.iter().find(|(_, line)| line.sign == '+' && line.text.contains(phrase))?))
         });
+        // An error with a trace was worded in one of its files, or else by the runtime.
+        let mut sites = scene.sites.iter().filter(|site| Some(site.error) == error).peekable();
+        let raised_here =
+            sites.peek().is_none() || sites.any(|site| site.path == scene.deployed_path(&edit.path));
+        let degree = if raised_here { 1.0 } else { 0.35 };
         found.extend(written.map(|(phrase, (hunk, line))| Finding {
+            degree,
             subject: phrase.into(),
             error,
             ..Finding::new(Tie::Message, edit, hunk, line)
         }));
     }
+    for (error, lead) in scene.leads.errors.iter().enumerate() {
+        let brought =
+            literals(&lead.text).filter(|literal| !edit.old.contains(literal)).find_map(|literal| {
+                let holds = |line: &Line| {
+                    line.sign == '+'
+                        && !is_logging(&line.text)
+                        && pieces(&line.text).any(|piece| piece == literal)
+                };
+                Some((literal, changes.iter().find(|(_, line)| holds(line))?))
+            });
+        found.extend(brought.map(|(literal, (hunk, line))| Finding {
+            subject: literal.into(),
+            error: Some(error),
+            ..Finding::new(Tie::Literal, edit, hunk, line)
+        }));
+    }
     found
+}
+
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !words::is_identifier_char(c) && !"-./".contains(c))
+        .map(|piece| piece.trim_matches(['.', '/']))
+}
+
+/// The host names, paths and hyphenated names in an error. A dotted name with a capital is a class's.
+fn literals(error: &str) -> impl Iterator<Item = &str> {
+    let is_literal = |piece: &&str| {
+        piece.len() >= 7 && piece.contains(['-', '.', '/']) && !piece.contains(char::is_uppercase)
+    };
+    pieces(error).filter(is_literal).take(12)
 }
 
 /// A changed dependency whose code is among the frames that failed, or whose name is in the error.
 fn libraries<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene) -> Vec<Finding<'e>> {
-    const GENERIC: &str = "com org net github golang version artifact group dependency implementation gem core api lib client java python node usr app src";
+    const GENERIC: &str = "com org net github golang version artifact group apache google dependency implementation gem core api lib client java python node usr app src";
     let mut found = Vec::new();
     for (error, lead) in scene.leads.errors.iter().enumerate() {
         let own = |file: &str| {

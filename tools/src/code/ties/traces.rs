@@ -8,6 +8,7 @@ use crate::{
         Leads, Tie,
         edit::{Edit, Hunk, Line, essence},
         index::Index,
+        likeness::{is_logging, renamed_variable},
         words,
     },
     frames::Frame,
@@ -28,9 +29,10 @@ pub struct Site {
     pub function: String,
     /// The line's number from 0 and its text, unless the trace is from other source.
     pub line: Option<(usize, String)>,
-    beside: Vec<String>,
-    /// The functions called on that line, and elsewhere in its function.
-    called: [Vec<String>; 2],
+    /// The lines around it, each with how much a change there says.
+    beside: Vec<(String, f64)>,
+    /// The functions that ran before it failed, each with how likely it is to have supplied the bad value.
+    called: Vec<(String, f64)>,
 }
 
 impl Site {
@@ -52,7 +54,7 @@ impl Site {
                 let site = by_name
                     .get(stem(&frame.file))
                     .and_then(|paths| locate(frame, paths))
-                    .and_then(|path| Self::at(repo, index, frame, path));
+                    .and_then(|path| Self::at(repo, index, frame, path, &lead.text, own.first()));
                 if let Some(site) = site.filter(|site| {
                     own.len() < MOST_SITES
                         && !own.iter().any(|seen| (&seen.path, &seen.line) == (&site.path, &site.line))
@@ -65,7 +67,14 @@ impl Site {
         sites
     }
 
-    fn at(repo: &Repo, index: &mut Index, frame: &Frame, path: &str) -> Option<Self> {
+    fn at(
+        repo: &Repo,
+        index: &mut Index,
+        frame: &Frame,
+        path: &str,
+        error: &str,
+        innermost: Option<&Self>,
+    ) -> Option<Self> {
         let file = index.load(repo, path)?;
         let source = &index.sources[file];
         let same_source = path.rsplit('.').next() == frame.file.rsplit('.').next();
@@ -89,47 +98,81 @@ impl Site {
             .or_else(|| source.outline.named(&frame.function));
         let around =
             line.map_or(0..0, |line| line.saturating_sub(BESIDE)..source.lines.len().min(line + BESIDE + 1));
-        let calls = |lines: &[String]| {
-            let called = lines.iter().flat_map(|text| {
-                words::identifiers(text).filter(|(at, name)| {
-                    text[at + name.len()..].starts_with('(') || (path.ends_with(".rb") && name.contains('_'))
-                })
-            });
-            called
-                .map(|(_, name)| name.to_owned())
-                .filter(|name| !words::is_common(&name.to_lowercase()))
-                .collect()
-        };
+        let text = line.map_or("", |line| &source.lines[line]);
+        let empty =
+            empty_values(error, innermost.and_then(|site| site.line.as_ref()).map_or(text, |(_, text)| text));
+        let on_line = |name: &str| words::identifiers(text).any(|(_, word)| word == name);
         // What ran before the failing line may have produced the bad value; what follows it never ran.
         let earlier = function.map_or(0..0, |function| {
             function.lines.start + 1..line.unwrap_or(function.lines.end).max(function.lines.start + 1)
         });
+        let mut called: Vec<(String, f64)> = calls(text, path).map(|name| (name, 1.0)).collect();
+        for text in &source.lines[earlier] {
+            let assigned: Vec<&str> = text
+                .split_once('=')
+                .into_iter()
+                .flat_map(|(target, _)| words::identifiers(target))
+                .map(|(_, name)| name)
+                .collect();
+            let degree = match assigned.iter().find(|name| on_line(name)) {
+                Some(_) if assigned.iter().any(|name| empty.iter().any(|empty| empty == name)) => 1.6,
+                Some(_) => 1.0,
+                None => 0.75,
+            };
+            called.extend(calls(text, path).map(|name| (name, degree)));
+        }
+        let nearness = |other: usize| match line.map_or(0, |line| line as isize - other as isize) {
+            ..0 => 0.7,
+            distance => 1.05 - 0.05 * distance as f64,
+        };
         Some(Self {
-            error: 0,
-            depth: 0,
             path: path.into(),
             function: function.map_or(frame.function.clone(), |function| function.name.clone()),
-            line: line.map(|line| (line, source.lines[line].clone())),
-            beside: source.lines[around]
-                .iter()
-                .map(|text| essence(text))
-                .filter(|text| text.len() > 8)
+            beside: around
+                .map(|other| (essence(&source.lines[other]), nearness(other)))
+                .filter(|(text, _)| text.len() > 8)
                 .collect(),
-            called: [
-                calls(line.map_or(&[], |line| &source.lines[line..=line])),
-                calls(&source.lines[earlier]),
-            ],
+            called,
+            line: line.map(|line| (line, text.to_owned())),
+            error: 0,
+            depth: 0,
         })
     }
 
-    /// How much this frame says: the innermost most.
+    /// How much this frame's file and names say: the innermost most.
     pub fn weight(&self) -> f64 {
         1.0 / (1.0 + 0.3 * self.depth as f64)
+    }
+
+    /// Any line of a trace is a small target, so having written one says much even far out.
+    fn line_weight(&self) -> f64 {
+        0.55 + 0.45 / (1.0 + 0.6 * self.depth as f64)
     }
 
     fn describe(&self) -> String {
         self.line.as_ref().map_or(self.path.clone(), |(line, _)| format!("{}:{}", self.path, line + 1))
     }
+}
+
+fn calls<'a>(line: &'a str, path: &'a str) -> impl Iterator<Item = String> {
+    let is_call = move |(at, name): &(usize, &str)| {
+        line[at + name.len()..].starts_with('(') || (path.ends_with(".rb") && name.contains('_'))
+    };
+    words::identifiers(line)
+        .filter(is_call)
+        .map(|(_, name)| name.to_owned())
+        .filter(|name| !words::is_common(&name.to_lowercase()))
+}
+
+/// The variables on a failing line whose member the error names: `zone` in `zone.casefold()`.
+fn empty_values<'a>(error: &str, line: &'a str) -> Vec<&'a str> {
+    let names: Vec<(usize, &str)> = words::identifiers(line).collect();
+    let in_error = |member: &str| words::identifiers(error).any(|(_, word)| word == member);
+    names
+        .windows(2)
+        .filter(|pair| line[..pair[1].0].ends_with(['.', '>']) && in_error(pair[1].1))
+        .map(|pair| pair[0].1)
+        .collect()
 }
 
 fn stem(path: &str) -> &str {
@@ -168,15 +211,25 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
     let path = scene.deployed_path(&edit.path);
     let mut found = Vec::new();
     for site in scene.sites {
-        let mut add = |tie, subject: String, degree: f64, wanted: &dyn Fn(&Line) -> bool| {
-            let change = changes.iter().find(|(_, line)| wanted(line));
-            found.extend(change.map(|(hunk, line)| Finding {
-                degree: degree * site.weight(),
-                subject,
+        // Adds the change that `degree` rates highest, if it rates any.
+        let mut add = |tie: Tie, subject: &str, degree: &dyn Fn(&Line) -> Option<f64>| {
+            // A line that only logs breaks little but itself.
+            let harmless =
+                |line: &Line| if tie != Tie::FailingLine && is_logging(&line.text) { 0.4 } else { 1.0 };
+            let rated = changes
+                .iter()
+                .rev()
+                .filter_map(|(hunk, line)| Some((degree(line)? * harmless(line), hunk, line)));
+            let Some((degree, hunk, line)) = rated.max_by(|one, other| one.0.total_cmp(&other.0)) else {
+                return false;
+            };
+            found.push(Finding {
+                degree,
+                subject: subject.into(),
                 error: Some(site.error),
                 ..Finding::new(tie, edit, hunk, line)
-            }));
-            change.is_some()
+            });
+            true
         };
         if site.path == path {
             let in_function = |line: &Line| {
@@ -188,20 +241,42 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
                         || site.function.is_empty()
                         || edit.outlines()[1].named(&site.function).is_none())
             };
-            let failing = site.line.as_ref().map(|(_, text)| essence(text));
-            let _ = add(Tie::FailingLine, site.describe(), 1.0, &|line| {
-                same_place(line) && Some(essence(&line.text)) == failing
-            }) || add(Tie::BesideLine, site.describe(), 1.0, &|line| {
-                same_place(line) && site.beside.contains(&essence(&line.text))
-            }) || add(Tie::Function, site.function.clone(), 1.0, &in_function)
-                || add(Tie::File, site.path.clone(), 1.0, &|_| true);
+            // A later commit may have renamed a variable on it.
+            let is_failing = |line: &Line| {
+                site.line.as_ref().is_some_and(|(_, text)| {
+                    essence(text) == essence(&line.text)
+                        || renamed_variable(text, &line.text)
+                            .is_some_and(|(later, _)| !edit.new.contains(later))
+                })
+            };
+            let nearness = |line: &Line| {
+                site.beside
+                    .iter()
+                    .find(|(text, _)| *text == essence(&line.text))
+                    .map(|(_, nearness)| *nearness)
+            };
+            let weight = (site.weight() + site.line_weight()) / 2.0;
+            if !add(Tie::FailingLine, &site.describe(), &|line| {
+                (is_failing(line) && same_place(line)).then(|| site.line_weight())
+            }) {
+                let beside = add(Tie::BesideLine, &site.describe(), &|line| {
+                    Some(nearness(line).filter(|_| same_place(line))? * weight)
+                });
+                let _ = beside
+                    || add(Tie::Function, &site.function, &|line| in_function(line).then_some(weight))
+                    || add(Tie::File, &site.path, &|_| Some(site.weight()));
+            }
         }
         // Reading a file's functions is worth it only if it defines one of the names.
-        for (names, degree) in site.called.iter().zip([1.0, 0.8]).filter(|_| site.depth < 4) {
-            let on_stack = |name: &String| scene.sites.iter().any(|other| other.function == *name);
-            for name in names.iter().filter(|name| !on_stack(name) && edit.old.contains(&***name)) {
-                add(Tie::Callee, name.clone(), degree, &|line| edit.function_of(line) == Some(name));
-            }
+        let on_stack = |name: &String| scene.sites.iter().any(|other| other.function == *name);
+        for (name, degree) in site
+            .called
+            .iter()
+            .filter(|(name, _)| site.depth < 4 && !on_stack(name) && edit.old.contains(&**name))
+        {
+            add(Tie::Callee, name, &|line| {
+                (edit.function_of(line) == Some(name)).then(|| degree * site.weight())
+            });
         }
     }
     found

@@ -1,0 +1,55 @@
+//! Weighs each changed flag by its timing, and by whether the broken routes read it.
+
+use coroner_tools::{measure::Act, time::MINUTE};
+
+use super::{
+    Candidate, Case, Scales, Weight,
+    deploys::{AT_ONCE, coincidence, healthy_for},
+};
+use crate::{
+    agents::coder::is_in_time,
+    evidence::{Fact, Origin},
+    facts,
+    report::Cause,
+    say::{self, quote},
+};
+
+pub(super) fn weigh(case: &Case, scales: &mut Scales) {
+    let mentions = case.measured.mentions.iter().enumerate();
+    for (index, flag) in mentions.filter(|(_, mention)| {
+        mention.act == Act::Flag && is_in_time(mention.time, case.incident, case.measured.resolution)
+    }) {
+        let value = match healthy_for(case, flag.time) {
+            gap if gap <= AT_ONCE => 6.5,
+            gap if gap <= 2 * MINUTE => 4.0,
+            _ => coincidence(case, flag.time) - 1.0,
+        };
+        let fact = facts::mention(flag, &facts::relation(flag.time, case.incident.onset));
+        scales.add(Candidate::Flag(index), Weight::showing(value, fact, Cause::Change, "was changed"));
+
+        let name = quote(&flag.text);
+        let weight =
+            match case.history.flags.iter().find(|found| found.flag == flag.text).map(|found| &found.place) {
+                Some(None) => Weight::of(
+                    -4.0,
+                    Fact::new(format!("no code of the running release names flag {name}"), Origin::Inputs),
+                ),
+                Some(Some((line, reach))) if reach.broken > 0.0 => {
+                    let brief = format!(
+                        "{} reads flag {name}, in {}",
+                        say::list(reach.routes.iter().map(|route| quote(route))),
+                        quote(&line.path)
+                    );
+                    Weight::of(
+                        2.5,
+                        Fact {
+                            excerpt: line.text.clone(),
+                            ..Fact::new(brief, Origin::Code { path: line.path.clone(), line: line.line })
+                        },
+                    )
+                }
+                _ => continue,
+            };
+        scales.add(Candidate::Flag(index), weight);
+    }
+}
