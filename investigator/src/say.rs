@@ -23,8 +23,8 @@ pub fn capitalised(text: &str) -> String {
 
 /// Ends the text with a full stop. It gets a capital only where its first word is plainly no name.
 pub fn sentence(text: &str) -> String {
-    const OPENERS: &str =
-        "a an the no it its of commit release requests calls responses traffic flag during something there";
+    const OPENERS: &str = "a an the no it its of commit release requests calls responses traffic flag during something there \
+        nothing older all only what times lines latencies dates before";
     let is_plain = OPENERS.split(' ').any(|word| text.split(' ').next() == Some(word));
     let stop = if text.ends_with(['.', '?']) { "" } else { "." };
     format!("{}{stop}", if is_plain { capitalised(text) } else { text.into() })

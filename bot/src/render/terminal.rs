@@ -95,7 +95,7 @@ impl Page<'_> {
                 format!(" Against:{}", cites(&hypothesis.against))
             };
             let text = format!("{} For:{}{against}", prose(&hypothesis.summary), cites(&hypothesis.evidence));
-            self.wrap(&format!("  {BOLD}{:>5}{BOLD:#} ", say::percent(hypothesis.confidence)), &text);
+            self.wrap(&format!("  {BOLD}{:>8}{BOLD:#} ", hypothesis.likelihood()), &text);
         }
         self.heading("Evidence");
         for item in &report.evidence {
@@ -104,7 +104,9 @@ impl Page<'_> {
                 &format!("  {BOLD}{:<4}{BOLD:#}", item.id),
                 &format!("{} {DIM}From {origin}.{DIM:#}", prose(&item.summary)),
             );
-            self.excerpt(item);
+            if report.has_new_excerpt(item) {
+                self.excerpt(item);
+            }
         }
         self.line(format_args!("\n{DIM}{}{DIM:#}", report.footer()));
     }

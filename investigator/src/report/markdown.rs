@@ -26,7 +26,7 @@ pub(super) fn write(report: &Report) -> String {
             } else {
                 format!(" Against:{}", cites(&hypothesis.against))
             };
-            let sure = say::percent(hypothesis.confidence);
+            let sure = hypothesis.likelihood();
             format!(
                 "{place}. **{sure}** {} For:{}{against}",
                 inline(&hypothesis.summary),
@@ -42,7 +42,7 @@ pub(super) fn write(report: &Report) -> String {
             inline(&item.summary),
             inline(&item.origin.describe())
         ));
-        parts.extend(Some(item).filter(|item| !item.excerpt.is_empty()).map(excerpt));
+        parts.extend(Some(item).filter(|item| report.has_new_excerpt(item)).map(excerpt));
     }
     parts.push(format!("---\n\n{}\n", inline(&report.footer())));
     parts.join("\n\n")

@@ -88,6 +88,12 @@ pub struct Hypothesis {
     pub against: Vec<String>,
 }
 
+impl Hypothesis {
+    pub fn likelihood(&self) -> String {
+        if self.confidence < 0.01 { "under 1%".into() } else { say::percent(self.confidence) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Draft {
     pub service: String,
@@ -247,6 +253,16 @@ impl Report {
         let unpassed = (!self.critic.passed)
             .then(|| format!("Draft: it did not pass the critic (score {score:.2}{reasons})."));
         simulated.into_iter().chain(unpassed).collect()
+    }
+
+    /// Whether the item has an excerpt that no earlier item has.
+    pub fn has_new_excerpt(&self, item: &Evidence) -> bool {
+        !item.excerpt.is_empty()
+            && self
+                .evidence
+                .iter()
+                .find(|other| other.excerpt == item.excerpt)
+                .is_some_and(|first| first.id == item.id)
     }
 
     pub fn footer(&self) -> String {

@@ -72,10 +72,10 @@ impl State {
                 self.plans.push(plan.clone())
             }
             (Status::Running, Event::StepStarted { step }) if self.ready().any(|ready| ready.id == *step) => {
-                drop(self.running.insert(*step))
+                self.running.insert(*step);
             }
             (Status::Running, Event::StepFinished { step, .. }) if self.running.remove(step) => {
-                drop(self.finished.insert(*step))
+                self.finished.insert(*step);
             }
             (Status::Running, Event::StepFailed { step, .. }) if self.running.remove(step) => {}
             (Status::Running, Event::Published { revision, outcome, headline })

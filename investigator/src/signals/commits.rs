@@ -5,6 +5,7 @@ use coroner_tools::{
     git::Deploy,
     measure::Symptom,
     services,
+    time::MINUTE,
 };
 
 use super::{Candidate, Case, Scales, Weight, deploys, signs};
@@ -25,7 +26,9 @@ fn tie(link: &Link) -> Option<(f64, String)> {
         Tie::Function => (5.2, format!("changed {subject}, a function in the stack trace")),
         Tie::Callee => (4.8, format!("changed {subject}, which the failing code had just called")),
         Tie::File => (3.0, format!("changed {subject}, a file in the stack trace")),
-        Tie::Identifier => (5.5, format!("changed a use of {subject}, a name in the error or on its line")),
+        Tie::Identifier => {
+            (5.5, format!("changed code that has to do with {subject}, a name in the error or on its line"))
+        }
         Tie::Message => {
             (if link.error.is_some() { 7.0 } else { 2.0 }, format!("added the message {subject}"))
         }
@@ -59,8 +62,13 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             if deploys::is_delayed(case, deploy) && !slow {
                 let gap = say::duration(case.incident.normal_until - deploy.finished);
                 let fact = facts::deploy(deploy, "");
+                let against = match deploys::healthy_for(case, deploy.finished) {
+                    _ if deploys::is_superseded(case, deploy) => -3.0,
+                    healthy if healthy > 2 * MINUTE => -1.2,
+                    _ => -0.5,
+                };
                 weights.push(Weight::of(
-                    if deploys::is_superseded(case, deploy) { -3.0 } else { -1.2 },
+                    against,
                     Fact {
                         brief: format!("{} served normally for at least {gap} first", facts::release(deploy)),
                         ..fact
@@ -147,7 +155,7 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect) -> Vec<Weight> {
         if reach.broken > 0.0 {
             let place = if link.function.is_empty() { &link.excerpt.path } else { &link.function };
             let does = format!(
-                "changed {}, which {} runs",
+                "changed {}, which serves {}",
                 quote(place),
                 say::list(reach.routes.iter().map(|route| quote(route)))
             );

@@ -23,16 +23,16 @@ pub fn is_delayed(case: &Case, deploy: &Deploy) -> bool {
     timed && healthy_for(case, deploy.finished) > AT_ONCE
 }
 
-/// Whether the trouble began with a later release of the same service.
+/// Whether the trouble began far sooner after a later release of the same service.
 pub fn is_superseded(case: &Case, deploy: &Deploy) -> bool {
-    let began_with = |later: &Deploy| {
+    let is_nearer = |later: &Deploy| {
         later.quote.is_some()
             && !later.rollback
             && precedes(later, case.incident, case.measured.resolution)
-            && !is_delayed(case, later)
+            && 10 * healthy_for(case, later.finished) < healthy_for(case, deploy.finished)
     };
     case.history.deploys.iter().any(|(later, _)| {
-        later.service == deploy.service && later.started > deploy.finished + MINUTE && began_with(later)
+        later.service == deploy.service && later.started > deploy.finished && is_nearer(later)
     })
 }
 

@@ -109,7 +109,10 @@ fn lost(symptom: &Symptom) -> f64 {
 }
 
 fn timed<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Symptom> {
-    case.measured.symptoms.iter().filter(|symptom| matches!(symptom.what, What::OwnTime | What::Transit))
+    case.measured
+        .symptoms
+        .iter()
+        .filter(|symptom| matches!(symptom.what, What::OwnTime | What::Transit) && symptom.during.count >= 4)
 }
 
 /// How far the time lost in spans amounts to an incident, from 0 to 1. A tenth of all the time does.

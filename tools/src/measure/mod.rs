@@ -81,6 +81,8 @@ pub struct Measurements {
     /// The stretch that the counted records cover, and that the logs cover in all.
     pub covered: Option<Window>,
     pub extent: Option<Window>,
+    /// The stretch in which requests were logged, where many were.
+    pub active: Option<Window>,
     /// The length of a bucket: times are no more exact than this.
     pub resolution: Micros,
     pub sources: Vec<Source>,
@@ -143,6 +145,7 @@ impl Measurements {
             service,
             at: question.at.unwrap_or(covered.until),
             covered: Some(covered),
+            active: Some(activity.whole()),
             extent,
             resolution: summary.requests.width.max(summary.messages.width),
             sources,
@@ -183,7 +186,7 @@ impl Measurements {
 
     /// The incident or, without one, the time around the alert.
     pub fn split(&self) -> Window {
-        let covered = self.covered.unwrap_or(Window::ALL);
+        let covered = self.active.unwrap_or(Window::ALL);
         let lead = ((self.at.min(covered.until) - covered.since) / 3).clamp(0, 15 * crate::time::MINUTE);
         self.incident.map_or(Window::new(self.at.min(covered.until) - lead, covered.until), |incident| {
             incident.window()

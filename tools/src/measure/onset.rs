@@ -17,6 +17,8 @@ pub const CLEAR: f64 = 12.0;
 pub const FAINT: f64 = 5.0;
 /// Trouble that starts this near a restart and is over this soon is the restart itself.
 const BLIP: Micros = MINUTE;
+/// Slowness that is over sooner than this may be one pause of a runtime or a disk.
+const HICCUP: Micros = 30 * SECOND;
 const FEWEST_SLOW: f64 = 6.0;
 const TROUBLE: [&str; 14] = [
     "timeout", "timed out", "fail", "refused", "exhaust", "slow", "retry", "waiting", "unavailable",
@@ -67,7 +69,12 @@ pub fn is_blip(start: Micros, end: Option<Micros>, restarts: &[Micros]) -> bool 
 }
 
 /// How much a change counts towards being the incident that was asked about, and how clear it is.
-fn vote(symptom: &Symptom, shift: &Shift, question: &Question) -> Option<(f64, Clarity)> {
+fn vote(
+    symptom: &Symptom,
+    shift: &Shift,
+    question: &Question,
+    end_of_logs: Micros,
+) -> Option<(f64, Clarity)> {
     let vague = !question.errors && !question.latency;
     let about_errors = question.errors || !question.latency;
     let sounds_bad = || {
@@ -79,7 +86,10 @@ fn vote(symptom: &Symptom, shift: &Shift, question: &Question) -> Option<(f64, C
         What::Slower | What::SlowStatement | What::OwnTime | What::Transit
             if shift.during.weight.min(shift.during.sum) >= FEWEST_SLOW =>
         {
-            (1.0, question.latency)
+            (
+                ((shift.end.unwrap_or(end_of_logs) - shift.start) as f64 / HICCUP as f64).min(1.0),
+                question.latency,
+            )
         }
         What::Failing if shift.during.sum >= 4.0 => (1.0, question.errors),
         What::Complaint if sounds_bad() => {
@@ -103,7 +113,7 @@ fn vote(symptom: &Symptom, shift: &Shift, question: &Question) -> Option<(f64, C
         strength
             if strength >= CLEAR
                 && (symptom.kind != Kind::Message
-                    || symptom.level >= Level::Error
+                    || (symptom.level >= Level::Error && shift.during.sum >= 5.0)
                     || strength >= 2.0 * CLEAR) =>
         {
             Clarity::Clear
@@ -136,7 +146,7 @@ pub fn choose(found: &[(&Symptom, Shift)], question: &Question, end_of_logs: Mic
     let mut votes: Vec<(&Shift, f64, Clarity)> = found
         .iter()
         .filter_map(|(symptom, shift)| {
-            vote(symptom, shift, question).map(|(weight, clarity)| (shift, weight, clarity))
+            vote(symptom, shift, question, end_of_logs).map(|(weight, clarity)| (shift, weight, clarity))
         })
         .collect();
     votes.sort_by(|one, other| other.1.total_cmp(&one.1));

@@ -138,7 +138,7 @@ impl Track {
             threshold = match self.test {
                 Test::Latency | Test::Mean { .. } => {
                     // One freak reading before the real change must not pull the start towards it.
-                    ceiling = during;
+                    ceiling = during + 1.5 * (during - before.mean());
                     (before.mean() + during) / 2.0
                 }
                 Test::Share { .. } if during > 0.9 => (before.mean() + during) / 2.0,

@@ -154,7 +154,10 @@ impl Format {
             ..reader.assumed()
         };
         format.clock.order = rule.date_order.or(proven).or(format.assumed.order);
-        format.clock.stated_offset = reader.core.clock.stated_offset;
+        let clock = &reader.core.clock;
+        format.clock.stated_offset = clock.stated_offset.or_else(|| {
+            lines.iter().filter(|_| format.assumed.zone).take(30).find_map(|line| clock.restated_offset(line))
+        });
         format.paired = trial.opened > 0 && trial.closed > 0;
         format.describe(&lines, &mut reader);
         format.choose_unit(&mut trial, &reader);

@@ -144,6 +144,14 @@ impl Clock {
             .or_else(|| bracketed_epoch(line, reach))
     }
 
+    /// The offset of a line that gives its own time twice, the second time with a zone.
+    pub fn restated_offset(&self, line: &[u8]) -> Option<Micros> {
+        let mut utc = Self { zone: TimeZone::UTC, ..self.fresh() };
+        let wall = utc.find(line, 32).filter(|first| !first.zoned)?;
+        let again = utc.search(&line[wall.end..], 400, false)?;
+        utc.stated_offset.filter(|offset| (again.time + offset - wall.time).abs() < MINUTE)
+    }
+
     #[inline(always)]
     pub fn iso(&mut self, text: &[u8], start: usize) -> Option<Stamp> {
         let head = text.get(start..)?.first_chunk::<19>()?;

@@ -1,8 +1,9 @@
 //! What broke, since when, and for how many.
 
 use coroner_tools::{
-    measure::{Clarity, Symptom, What},
+    measure::{Clarity, FAINT, Symptom, What},
     parse::{Kind, Level},
+    services,
 };
 
 use crate::{
@@ -14,6 +15,8 @@ use crate::{
 pub(super) struct Harm {
     /// What users felt, worst first.
     pub felt: Vec<Fact>,
+    /// The service's loudest new error.
+    pub error: Option<Fact>,
     pub span: Fact,
     pub impact: Option<Fact>,
 }
@@ -22,7 +25,18 @@ impl Harm {
     pub fn of(case: &Case) -> Self {
         let felt: Vec<Fact> = worst(case).into_iter().map(|symptom| case.fact(symptom)).collect();
         let origin = felt.first().map_or(Origin::Inputs, |fact| fact.origin.clone());
-        Self { span: span(case, origin), impact: impact(case), felt }
+        let is_own = |symptom: &&Symptom| {
+            case.measured.is_own(&symptom.service) && !services::is_proxy(&symptom.service)
+        };
+        let error = case.measured.symptoms.iter().filter(is_own).find(|symptom| {
+            symptom.what == What::Complaint && symptom.level >= Level::Error && symptom.strength >= FAINT
+        });
+        Self {
+            span: span(case, origin),
+            impact: impact(case),
+            error: error.map(|symptom| case.fact(symptom)),
+            felt,
+        }
     }
 }
 

@@ -27,7 +27,10 @@ pub(super) fn listed<'f>(
 pub(super) fn write(analysis: &Analysis, ledger: &mut Ledger) -> Vec<Section> {
     let (harm, brief) = (&analysis.harm, analysis.brief);
     let impact = listed(
-        harm.impact.iter().chain(&harm.felt),
+        harm.impact
+            .iter()
+            .chain(&harm.felt)
+            .chain(harm.error.iter().filter(|error| !harm.felt.contains(error))),
         "The logs hold no requests, so it cannot be counted",
         ledger,
     );
@@ -118,6 +121,7 @@ fn contributing(analysis: &Analysis, ledger: &mut Ledger) -> Vec<Block> {
     let told = |fact: &Fact| {
         analysis.cause().is_some_and(|cause| cause.support.contains(fact))
             || analysis.harm.felt.contains(fact)
+            || analysis.harm.error.as_ref() == Some(fact)
     };
     let symptoms = analysis
         .brief
@@ -136,11 +140,13 @@ fn contributing(analysis: &Analysis, ledger: &mut Ledger) -> Vec<Block> {
         ));
         blocks.push(listed(&others, "", ledger));
     }
-    let question = if analysis.cause().is_some_and(|cause| cause.cause == Cause::Change) {
-        "What let this through review, tests and rollout?"
-    } else {
-        "What left the service exposed to this?"
-    };
+    let question =
+        if analysis.cause().map_or(analysis.theories.trigger.is_some(), |cause| cause.cause == Cause::Change)
+        {
+            "What let this through review, tests and rollout?"
+        } else {
+            "What left the service exposed to this?"
+        };
     blocks.push(Block::Open(question.into()));
     blocks
 }

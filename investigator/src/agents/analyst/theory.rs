@@ -63,7 +63,10 @@ impl Theories {
 
     /// Those worth a reader's time.
     pub fn listed(&self) -> impl Iterator<Item = &Theory> {
-        let worthy = |(place, theory): &(usize, &Theory)| *place < 3 || theory.confidence >= 0.02;
+        let is_settled = self.ranked.first().is_some_and(Theory::is_sure);
+        let worthy = move |(place, theory): &(usize, &Theory)| {
+            theory.confidence >= 0.02 || (*place < 3 && (!is_settled || theory.diagnosis_weight >= 1.0))
+        };
         self.ranked.iter().take(6).enumerate().filter(worthy).map(|(_, theory)| theory)
     }
 }

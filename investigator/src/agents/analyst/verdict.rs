@@ -29,6 +29,10 @@ pub(super) fn write(analysis: &Analysis, ledger: &mut Ledger) -> Vec<VerdictLine
             ),
         )
     }));
+    let is_told = |error: &&Fact| harm.felt.iter().take(2).any(|felt| felt == *error);
+    lines.extend(
+        harm.error.as_ref().filter(|error| !is_told(error)).map(|error| line("Error", ledger.state(error))),
+    );
     lines.push(line("Since", ledger.state(&harm.span)));
     lines.extend(harm.impact.as_ref().map(|impact| line("Impact", ledger.state(impact))));
     if let Some(cause) = analysis.cause() {
@@ -60,7 +64,11 @@ fn uncapitalised(theory: &Theory) -> String {
 
 /// The measurements behind the cause, without what the other lines have said.
 fn why(analysis: &Analysis, cause: &Theory, ledger: &mut Ledger) -> Option<Claim> {
-    let said = |fact: &&Fact| analysis.harm.felt.first() == Some(fact) || fact.origin.is_commit();
+    let said = |fact: &&Fact| {
+        analysis.harm.felt.first() == Some(fact)
+            || analysis.harm.error.as_ref() == Some(fact)
+            || fact.origin.is_commit()
+    };
     let mut reasons: Vec<&Fact> = cause.support.iter().filter(|fact| !said(fact)).take(2).collect();
     // What was seen comes before when it was shipped.
     reasons.sort_by_key(|fact| fact.values.is_empty());

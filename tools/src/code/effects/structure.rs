@@ -87,7 +87,7 @@ impl Structure {
                 }
                 Self::IoAdded => !function.old.is_empty() && more_io(),
                 Self::WorkUnderLock => {
-                    let (old, new) = (locked(&function.old), locked(&function.new));
+                    let (old, new) = (locked(&function.old, &edit.old), locked(&function.new, &edit.new));
                     let calls = |lines: &[&str]| {
                         lines.iter().filter(|line| line.contains('(') && !is_logging(line)).count()
                     };
@@ -168,11 +168,17 @@ fn is_called_in_loop(index: &Index, id: FunctionId, levels: usize) -> bool {
 }
 
 /// The code that runs while a lock is held: an indented block, or everything up to the unlock.
-fn locked<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+fn locked<'a>(lines: &[&'a str], file: &str) -> Vec<&'a str> {
     let lower: Vec<String> = lines.iter().map(|line| line.to_lowercase()).collect();
-    let Some(start) = lower.iter().position(|line| mentions(line, &LOCKS) && !is_comment(line)) else {
-        return Vec::new();
-    };
+    let declared = file.lines().filter_map(|line| {
+        line.split_once('=').filter(|(_, value)| mentions(value, &["Lock(", "Mutex", "Semaphore"]))
+    });
+    let names = declared.filter_map(|(target, _)| Some(words::identifiers(target).last()?.1.to_lowercase()));
+    let takings: Vec<String> = names
+        .flat_map(|name| [format!("{name}:"), format!("{name}.acquire"), format!("{name}.wait")])
+        .collect();
+    let takes = |line: &String| (mentions(line, &LOCKS) || mentions(line, &takings)) && !is_comment(line);
+    let Some(start) = lower.iter().position(takes) else { return Vec::new() };
     let unlock = || {
         (start + 1..lines.len())
             .find(|index| mentions(&lower[*index], &UNLOCKS) && !lower[*index].contains("defer"))

@@ -93,6 +93,17 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             ..Finding::new(Tie::Identifier, edit, hunk, line)
         });
     }
+    // A file is named after what it defines.
+    let stem =
+        squash(edit.path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default());
+    if let Some(((name, weight, error), (hunk, line))) = scene.identifiers.get(&stem).zip(changes.first()) {
+        found.push(Finding {
+            degree: 0.8 * weight,
+            subject: name.clone(),
+            error: Some(*error),
+            ..Finding::new(Tie::Identifier, edit, hunk, line)
+        });
+    }
     found.sort_by(|one, other| one.subject.cmp(&other.subject));
     let errors = scene.leads.errors.iter().enumerate().map(|(error, lead)| {
         (Some(error), lead.trace.headline().map_or(lead.template.clone(), crate::summary::naming::template))
@@ -169,6 +180,7 @@ fn libraries<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene
             .map(|frame| frame.file.rsplit_once('/').map_or("", |(folders, _)| folders));
         let named: HashSet<String> = inner
             .chain(lead.trace.errors.iter().map(|error| error.split(' ').next().unwrap_or_default()))
+            .chain(literals(&lead.text))
             .flat_map(words::split)
             .collect();
         let bump = changes.iter().filter(|(_, line)| line.sign == '+').find_map(|(hunk, line)| {
