@@ -66,6 +66,8 @@ pub fn symptom(symptom: &Symptom, own: impl Fn(&str) -> bool) -> Fact {
         (_, true) => format!("requests to {service}"),
         _ => format!("{}{place}", quote(&symptom.subject)),
     };
+    let traffic =
+        if symptom.subject.is_empty() { format!("traffic{place}") } else { format!("traffic on {subject}") };
     let means = format!("{} → {}", number(before.mean.unwrap_or(0.0)), number(during.mean.unwrap_or(0.0)));
     let times = format!("{} → {}", millis(before.mean.unwrap_or(0.0)), millis(during.mean.unwrap_or(0.0)));
     let rates = format!("{} → {} a minute", number(before.per_minute()), number(during.per_minute()));
@@ -108,9 +110,9 @@ pub fn symptom(symptom: &Symptom, own: impl Fn(&str) -> bool) -> Fact {
             )
         }
         What::Bigger => format!("responses of {subject} grew: {means} bytes"),
-        What::Busier if other.is_empty() => format!("traffic on {subject} rose: {rates}"),
+        What::Busier if other.is_empty() => format!("{traffic} rose: {rates}"),
         What::Busier => format!(
-            "traffic on {subject} rose: {rates}, at least {} of {} requests from {other}",
+            "{traffic} rose: {rates}, at least {} of {} requests from {other}",
             number(during.mean.unwrap_or(0.0)),
             count(during.count)
         ),
@@ -247,7 +249,7 @@ pub fn mention(mention: &Mention, relation: &str) -> Fact {
 /// How a time lies against the onset, to follow it in a sentence.
 pub fn relation(time: i64, onset: i64) -> String {
     match onset - time {
-        gap if gap.abs() < coroner_tools::time::SECOND => ", the moment of the onset".into(),
+        gap if gap.abs() < 2 * coroner_tools::time::SECOND => ", the moment of the onset".into(),
         gap => format!(", {} {} the onset", say::duration(gap), if gap > 0 { "before" } else { "after" }),
     }
 }

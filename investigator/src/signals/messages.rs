@@ -110,7 +110,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
     }) {
         scales.adjust(
             &Candidate::Neighbour(store.clone()),
-            Weight::of(0.3, facts::mention(job, &facts::relation(job.time, onset))),
+            Weight::of(1.0, facts::mention(job, &facts::relation(job.time, onset))),
         );
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Signs<'a> {
             let decisive = pattern.is_some_and(|pattern| pattern.weight >= 7.0 || pattern.slow)
                 && symptom.before.count == 0;
             let degree = if decisive {
-                1.0
+                if symptom.level > Level::Debug { 1.0 } else { 0.9 }
             } else {
                 (4.0 * symptom.strength / loudest).min(1.0)
                     * (symptom.strength / CLEAR.min(felt)).sqrt().clamp(0.3, 1.0)

@@ -303,6 +303,12 @@ impl<'a> Selector<'a> {
                 })
             };
             match (timely.or_else(at_onset), old) {
+                // Figures for all requests must agree with the impact, which counts from the onset.
+                (Some(shift), _)
+                    if watch.symptom.subject.is_empty() && (shift.start - incident.onset).abs() <= margin =>
+                {
+                    chosen.push((watch, Shift { start: incident.onset, ..shift }, baseline));
+                }
                 (Some(shift), _) => chosen.push((watch, shift, baseline)),
                 (None, Some(old)) if watch.symptom.what != What::Busier => earlier.push((watch, old)),
                 _ => {}

@@ -15,6 +15,8 @@ use crate::{
 pub(super) struct Harm {
     /// What users felt, worst first.
     pub felt: Vec<Fact>,
+    /// The worst of it is about all requests, not one route.
+    pub is_general: bool,
     /// The service's loudest new error.
     pub error: Option<Fact>,
     pub span: Fact,
@@ -23,7 +25,10 @@ pub(super) struct Harm {
 
 impl Harm {
     pub fn of(case: &Case) -> Self {
-        let felt: Vec<Fact> = worst(case).into_iter().map(|symptom| case.fact(symptom)).collect();
+        let worst = worst(case);
+        let is_general =
+            worst.first().is_some_and(|symptom| symptom.subject.is_empty() || symptom.kind != Kind::Request);
+        let felt: Vec<Fact> = worst.into_iter().map(|symptom| case.fact(symptom)).collect();
         let origin = felt.first().map_or(Origin::Inputs, |fact| fact.origin.clone());
         let is_own = |symptom: &&Symptom| {
             case.measured.is_own(&symptom.service) && !services::is_proxy(&symptom.service)
@@ -36,6 +41,7 @@ impl Harm {
             impact: impact(case),
             error: error.map(|symptom| case.fact(symptom)),
             felt,
+            is_general,
         }
     }
 }
@@ -94,7 +100,7 @@ fn impact(case: &Case) -> Option<Fact> {
     };
     let failures = format!("{} failed ({})", count(failed), percent(whole.during.failure_share()));
     let brief = match overview.affected {
-        affected if affected > 0 && case.measured.symptoms.iter().any(slowed) => {
+        affected if affected > 2 * failed && case.measured.symptoms.iter().any(slowed) => {
             let share = percent(affected as f64 / all as f64);
             let failures = if failed == 0 { "none failed".into() } else { failures };
             format!(

@@ -79,8 +79,12 @@ impl Theory {
         });
         let (cause, does) = diagnosis.and_then(|weight| weight.diagnosis.clone()).unzip();
         let for_it = diagnosis.into_iter().chain(weights.iter().filter(|weight| weight.value > 0.0));
+        // Other kinds of evidence say more than a second message of the same kind.
+        let mut kinds = std::collections::BTreeSet::new();
+        let (fresh, echoes): (Vec<_>, Vec<_>) =
+            for_it.partition(|weight| weight.pattern.is_none_or(|pattern| kinds.insert(pattern.id)));
         let mut support: Vec<Fact> = Vec::new();
-        for fact in for_it.filter_map(|weight| weight.fact.as_ref()) {
+        for fact in fresh.into_iter().chain(echoes).filter_map(|weight| weight.fact.as_ref()) {
             if !support.contains(fact) {
                 support.push(fact.clone());
             }

@@ -18,7 +18,7 @@ pub(super) fn write(analysis: &Analysis, ledger: &mut Ledger) -> Vec<VerdictLine
     let harm = &analysis.harm;
     let mut lines = Vec::new();
     lines.extend(harm.felt.first().map(|worst| {
-        let others = if harm.felt.len() > 2 { "; other routes suffered too" } else { "" };
+        let others = if harm.felt.len() > 2 && !harm.is_general { "; other routes suffered too" } else { "" };
         let shown = &harm.felt[..if harm.felt.len() == 2 { 2 } else { 1 }];
         line(
             "Broke",

@@ -1,0 +1,150 @@
+//! Causes other than a line in a stack trace, each beside an innocent deploy.
+
+use coroner_investigator::{
+    agents::Agents,
+    report::{Cause, Outcome, Report},
+    request::Request,
+};
+
+use crate::scene::*;
+
+fn after_an_innocent_deploy() -> Scene {
+    let (mut scene, _) = Scene::with_cart();
+    let release = scene.innocent();
+    scene.deploy(0, release);
+    scene.healthy(-30..0);
+    scene
+}
+
+#[track_caller]
+fn assert_finds(report: &Report, cause: Cause, service: &str) {
+    let top = &report.hypotheses[0];
+    assert_eq!(
+        (report.outcome, top.cause, top.service.as_deref(), &top.commit),
+        (Outcome::CauseFound, cause, Some(service), &None),
+        "{}",
+        report.postmortem
+    );
+}
+
+#[test]
+fn errors_name_the_dependency_or_the_resource() {
+    for (error, cause, service) in [
+        ("ERROR dial tcp: lookup rates.internal: no such host", Cause::Dependency, "rates"),
+        ("ERROR Get \"https://tax.example.com/v1\": x509: certificate has expired", Cause::Dependency, "tax"),
+        ("ERROR pq: terminating connection due to administrator command", Cause::Dependency, "postgresql"),
+        ("ERROR write /data/receipts: no space left on device", Cause::Resource, "shop"),
+    ] {
+        let scene = after_an_innocent_deploy();
+        scene.failing(0..10, error);
+        assert_finds(&scene.report(), cause, service);
+    }
+}
+
+#[test]
+fn a_mistake_in_the_code_that_mentions_a_timeout_blames_no_dependency() {
+    let scene = after_an_innocent_deploy();
+    scene.failing(
+        0..10,
+        &CRASH.replace(
+            "ZeroDivisionError: division by zero",
+            "AttributeError: 'Cart' object has no attribute 'timeout'",
+        ),
+    );
+    assert!(scene.report().hypotheses.iter().all(|hypothesis| hypothesis.cause != Cause::Dependency));
+}
+
+#[test]
+fn a_host_that_a_commit_brought_in_is_that_commits_fault() {
+    let (mut scene, _) = Scene::with_cart();
+    let culprit = scene.commit(&[("config/app.toml", "rates = \"http://ratez.internal:8080\"\n")]);
+    let release = scene.innocent();
+    scene.deploy(0, release);
+    scene.healthy(-30..0);
+    scene.failing(0..10, "ERROR dial tcp: lookup ratez.internal: no such host");
+    assert_accuses(&scene.report(), culprit);
+}
+
+#[test]
+fn a_surge_names_its_client() {
+    let scene = Scene::new();
+    let from = |client: &str, took: &str| format!("INFO client={client} GET /cart 200 {took}");
+    scene.repeat("shop.log", -30..0, &[&from("192.0.2.1", "20ms"), &from("192.0.2.2", "20ms")]);
+    scene.repeat("shop.log", 0..10, &[&*from("198.51.100.7", "900ms"); 20]);
+    let report = scene.report();
+    assert_finds(&report, Cause::Traffic, "shop");
+    assert!(report.hypotheses[0].summary.contains("198.51.100.7"));
+}
+
+#[test]
+fn a_flag_is_blamed_only_if_the_code_reads_it() {
+    for (flag, outcome) in [("new_totals", Outcome::CauseFound), ("dark_mode", Outcome::Inconclusive)] {
+        let mut scene = Scene::new();
+        let release = scene.commit(&[(
+            "app/cart.py",
+            "@app.get(\"/cart\")\ndef show():\n    return fresh() if flags.on(\"new_totals\") else old()\n",
+        )]);
+        scene.deploy(-3000, release);
+        scene.log("flags.log", 0, &format!("flag {flag} enabled"));
+        scene.healthy(-30..0);
+        scene.failing(0..10, "ERROR totals do not add up");
+        let report = scene.report();
+        assert_eq!(
+            (report.outcome, report.hypotheses[0].summary.contains(flag)),
+            (outcome, true),
+            "{}",
+            report.postmortem
+        );
+    }
+}
+
+#[test]
+fn a_leak_is_traced_past_a_later_innocent_deploy() {
+    let (mut scene, _) = Scene::with_cart();
+    let culprit = scene.commit(&[(
+        "app/cart.py",
+        &format!("SEEN = []\n{}", CART.replace("    items =", "    SEEN.append(cart)\n    items =")),
+    )]);
+    scene.deploy(-200, culprit);
+    let innocent = scene.innocent();
+    scene.deploy(-20, innocent);
+    scene.healthy(-240..0);
+    scene.failing(0..10, "ERROR MemoryError: cannot allocate memory");
+    assert_accuses(&scene.report(), culprit);
+}
+
+#[test]
+fn nothing_is_wrong_only_if_whole_logs_cover_the_alert() {
+    let scene = after_an_innocent_deploy();
+    scene.healthy(0..10);
+    // A few slow requests are no incident.
+    (0..3).for_each(|_| scene.log("shop.log", 5, "INFO GET /cart 200 4000ms"));
+    let alert_at =
+        |minute| report(Request { at: Some(at(minute)), ..scene.request() }, Agents::default()).outcome;
+    assert_eq!([alert_at(8), alert_at(60)], [Outcome::NoIncident, Outcome::Inconclusive]);
+    scene.append("core.log", "\0\u{1}\u{2}\u{3}");
+    assert_eq!(alert_at(8), Outcome::Inconclusive);
+}
+
+#[test]
+fn a_log_that_begins_late_shows_nothing_new_by_beginning() {
+    let scene = Scene::new();
+    scene.log("deploys.log", -120, "deployed shop v1.0.0");
+    scene.repeat(
+        "shop.log",
+        0..20,
+        &[
+            "INFO cart saved", "INFO cart loaded", "INFO cart sent", "INFO cart seen", "INFO cart kept",
+            "ERROR coupon has expired",
+        ],
+    );
+    assert_eq!(scene.report().onset, None);
+}
+
+#[test]
+fn an_outage_older_than_the_logs_is_not_nothing() {
+    let scene = Scene::new();
+    scene.failing(0..10, "ERROR totals do not add up");
+    let report = scene.report();
+    assert_eq!((report.outcome, report.onset), (Outcome::Inconclusive, None));
+}

@@ -1,0 +1,8 @@
+//! Whole investigations of made-up logs and real git repositories.
+
+mod causes;
+mod critic;
+mod engine;
+mod patterns;
+mod scene;
+mod suspects;

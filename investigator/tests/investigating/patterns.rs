@@ -1,0 +1,84 @@
+//! Holds each failure pattern to the example in its file.
+
+use coroner_investigator::catalogue;
+use coroner_tools::{
+    code::{Leads, examine},
+    git::{Basis, Deploy, Repo},
+    scan::Cancel,
+};
+
+use crate::scene::Scene;
+
+fn effects(file: &str, before: &str, after: &str) -> Vec<String> {
+    let mut scene = Scene::new();
+    let previous = scene.commit(&[(if before.is_empty() { "README" } else { file }, &format!("{before}\n"))]);
+    let revision = scene.commit(&[(file, &format!("{after}\n"))]);
+    let deploy = Deploy {
+        service: "shop".into(),
+        name: String::new(),
+        revision: Some(revision.to_string()),
+        previous_name: None,
+        previous: Some(previous.to_string()),
+        widened: false,
+        rollback: false,
+        started: 0,
+        finished: 0,
+        start_unknown: false,
+        basis: Basis::DeployLog,
+        quote: None,
+    };
+    let repo = Repo::open(scene.repo.path()).unwrap();
+    let shipment =
+        examine(&repo, &deploy, &Leads::default(), &catalogue::recognisers(), &Cancel::default()).unwrap();
+    shipment.suspects[0].links.iter().map(|link| link.effect.clone()).collect()
+}
+
+#[test]
+fn every_file_is_in_the_catalogue() {
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/patterns")).unwrap() {
+        let path = file.unwrap().path();
+        assert!(catalogue::get(path.file_stem().unwrap().to_str().unwrap()).is_some(), "{path:?}");
+    }
+}
+
+#[test]
+fn each_example_shows_its_pattern() {
+    for pattern in catalogue::all() {
+        let example = &pattern.example;
+        if pattern.diff.is_some() {
+            assert!(
+                effects(&example.file, &example.before, &example.after).contains(&pattern.id.into()),
+                "{}",
+                pattern.id
+            );
+        } else {
+            assert_eq!(catalogue::shown_by(&example.log, |_| true).map(|shown| shown.id), Some(pattern.id));
+        }
+    }
+}
+
+#[test]
+fn undoing_an_example_does_not_show_its_pattern() {
+    for pattern in catalogue::all().iter().filter(|pattern| pattern.diff.is_some()) {
+        let example = &pattern.example;
+        assert!(
+            !effects(&example.file, &example.after, &example.before).contains(&pattern.id.into()),
+            "{}",
+            pattern.id
+        );
+    }
+}
+
+#[test]
+fn advice_holds_nothing_that_the_critic_would_want_evidence_for() {
+    for pattern in catalogue::all() {
+        let unquoted: String = pattern.check.split('`').step_by(2).collect();
+        let advice = [&*pattern.mitigation, &pattern.action, &unquoted].concat();
+        assert!(!advice.contains(|letter: char| letter.is_numeric() || letter == '`'), "{}", pattern.id);
+    }
+}
+
+#[test]
+fn a_phrase_inside_another_word_shows_nothing() {
+    assert!(catalogue::shown_by("FileNotFoundError: settings.ini", |_| true).is_none());
+}

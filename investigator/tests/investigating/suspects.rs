@@ -1,0 +1,151 @@
+//! Which commits are suspects, and which of them a stack trace points at.
+
+use crate::scene::*;
+
+const BREAK: [(&str, &str); 1] = [("app/cart.py", CART_WITHOUT_GUARD)];
+
+#[test]
+fn a_commit_is_found_through_a_merge_and_its_author_is_never_named() {
+    let (mut scene, first) = Scene::with_cart();
+    let culprit = scene.commit_on(&[first], &BREAK);
+    let trunk = scene.innocent();
+    let merge = scene.commit_on(&[trunk, culprit], &BREAK);
+    let report = scene.crashes_with(merge);
+    assert_accuses(&report, culprit);
+    assert!(!serde_json::to_string(&report).unwrap().contains("Ann"));
+}
+
+#[test]
+fn a_commit_that_was_not_shipped_is_never_a_suspect() {
+    let (mut scene, _) = Scene::with_cart();
+    let shipped = scene.innocent();
+    let unshipped = scene.commit(&BREAK).to_string();
+    let report = scene.crashes_with(shipped);
+    assert_accuses_no_commit(&report);
+    assert!(!report.postmortem.contains(&unshipped[..7]));
+}
+
+#[test]
+fn a_commit_that_was_reverted_before_the_release_is_not_accused() {
+    let (mut scene, _) = Scene::with_cart();
+    let reverted = scene.commit(&BREAK).to_string();
+    let release = scene.commit(&[("app/cart.py", CART)]);
+    assert!(
+        scene
+            .crashes_with(release)
+            .hypotheses
+            .iter()
+            .all(|hypothesis| hypothesis.commit.as_ref() != Some(&reverted))
+    );
+}
+
+#[test]
+fn a_file_is_followed_through_a_later_rename() {
+    let mut scene = Scene::new();
+    let first = scene.commit(&[("app/basket.py", CART)]);
+    scene.deploy(-3000, first);
+    let culprit = scene.commit(&[("app/basket.py", CART_WITHOUT_GUARD)]);
+    let release = scene.commit(&[("app/basket.py", ""), BREAK[0]]);
+    assert_accuses(&scene.crashes_with(release), culprit);
+}
+
+#[test]
+fn later_reformatting_renaming_and_logging_take_no_blame() {
+    let original = CART.replace("items", "rows").replace(".rows", ".items");
+    let unguarded = CART_WITHOUT_GUARD.replace("items", "rows").replace(".rows", ".items");
+    for (before, broken, tidied) in [
+        (CART.replace(" / ", "/"), CART_WITHOUT_GUARD.replace(" / ", "/"), CART_WITHOUT_GUARD.to_owned()),
+        (original, unguarded, CART_WITHOUT_GUARD.to_owned()),
+        (
+            CART.to_owned(),
+            CART_WITHOUT_GUARD.to_owned(),
+            CART_WITHOUT_GUARD.replace("    return", "    log.info(\"adding up\")\n    return"),
+        ),
+    ] {
+        let mut scene = Scene::new();
+        let first = scene.commit(&[("app/cart.py", &before)]);
+        scene.deploy(-3000, first);
+        let culprit = scene.commit(&[("app/cart.py", &broken)]);
+        let release = scene.commit(&[("app/cart.py", &tidied)]);
+        assert_accuses(&scene.crashes_with(release), culprit);
+    }
+}
+
+#[test]
+fn a_commit_that_blame_ignores_takes_no_blame() {
+    let mut scene = Scene::new();
+    let old_style = |code: &str| code.replace("len(items)", "items.__len__()");
+    let first = scene.commit(&[("app/cart.py", &old_style(CART))]);
+    scene.deploy(-3000, first);
+    let culprit = scene.commit(&[("app/cart.py", &old_style(CART_WITHOUT_GUARD))]);
+    let sweep = scene.commit(&BREAK);
+    let release = scene.commit(&[(".git-blame-ignore-revs", &format!("{sweep}\n"))]);
+    assert_accuses(&scene.crashes_with(release), culprit);
+}
+
+#[test]
+fn the_function_that_supplied_an_empty_value_outranks_changes_beside_the_crash() {
+    let cart = "def total(cart):\n    rate = find_rate(cart)\n    cents = rate.cents\n    return cents\n";
+    let mut scene = Scene::new();
+    let first = scene.commit(&[
+        ("app/cart.py", cart),
+        ("app/rates.py", "def find_rate(cart):\n    return RATES.get(cart.zone) or FLAT\n"),
+    ]);
+    scene.deploy(-3000, first);
+    let culprit =
+        scene.commit(&[("app/rates.py", "def find_rate(cart):\n    return RATES.get(cart.zone)\n")]);
+    let release = scene.commit(&[("app/cart.py", &cart.replace("return cents", "return round(cents)"))]);
+    scene.deploy(0, release);
+    scene.healthy(-30..0);
+    let trace = "ERROR failed\nTraceback (most recent call last):\n  File \"/srv/app/cart.py\", line 3, in total\n    cents = rate.cents\n\
+        AttributeError: 'NoneType' object has no attribute 'cents'";
+    scene.failing(0..10, trace);
+    assert_accuses(&scene.report(), culprit);
+}
+
+#[test]
+fn another_services_folder_in_a_shared_repository_is_not_suspected() {
+    let mut scene = Scene::new();
+    let first = scene.commit(&[("services/shop/app/cart.py", CART), ("services/billing/app/cart.py", CART)]);
+    scene.deploy(-3000, first);
+    scene.repeat("billing.log", -30..10, &["INFO GET /bill 200 5ms"]);
+    let culprit = scene.commit(&[("services/shop/app/cart.py", CART_WITHOUT_GUARD)]);
+    let release = scene.commit(&[("services/billing/app/cart.py", CART_WITHOUT_GUARD)]);
+    assert_accuses(&scene.crashes_with(release), culprit);
+}
+
+#[test]
+fn the_advice_names_the_release_to_go_back_to_and_the_migration_that_it_crosses() {
+    let (mut scene, first) = Scene::with_cart();
+    scene.repo.tag_lightweight("v1.0.0", &scene.repo.find_object(first, None).unwrap(), false).unwrap();
+    scene.commit(&BREAK);
+    let release = scene.commit(&[("migrations/002_notes.sql", "ALTER TABLE orders ADD note text;\n")]);
+    let report = scene.crashes_with(release);
+    let advice = &report.verdict.iter().find(|line| line.label == "Do now").unwrap().claim.text;
+    assert!(advice.contains("back to v1.0.0") && advice.contains("002_notes.sql"), "{advice}");
+}
+
+#[test]
+fn with_no_record_of_deploys_the_report_says_that_it_went_by_commit_dates() {
+    let mut scene = Scene::new();
+    scene.commit(&[("app/cart.py", CART)]);
+    let culprit = scene.commit(&BREAK);
+    scene.innocent();
+    scene.healthy(-30..0);
+    scene.failing(0..10, CRASH);
+    let report = scene.report();
+    assert_eq!(report.hypotheses[0].commit, Some(culprit.to_string()));
+    assert!(report.postmortem.contains("commit dates alone"));
+}
+
+#[test]
+fn trouble_that_began_before_the_deploy_clears_it() {
+    let (mut scene, _) = Scene::with_cart();
+    let release = scene.commit(&BREAK);
+    scene.deploy(10, release);
+    scene.healthy(-30..0);
+    scene.failing(0..20, CRASH);
+    let report = scene.report();
+    assert_accuses_no_commit(&report);
+    assert!(report.postmortem.contains("Too late to be the cause"));
+}

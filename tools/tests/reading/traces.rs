@@ -1,0 +1,41 @@
+use coroner_tools::{frames::Trace, parse::Level};
+
+use super::*;
+
+#[test]
+fn every_language_gives_its_innermost_frames_first() {
+    for (language, text) in samples(include_str!("traces.txt")) {
+        let trace = Trace::parse(&text);
+        let own = trace.frames.iter().filter(|frame| !frame.is_library() && !frame.function.is_empty());
+        let frames: Vec<_> = own.map(|frame| (frame.function.to_lowercase(), frame.line)).take(2).collect();
+        assert_eq!(frames, [("total".into(), 17), ("show".into(), 5)], "{language}");
+        assert!(trace.frames.iter().any(|frame| frame.file.to_lowercase().contains("/cart.")), "{language}");
+        assert!(
+            trace.errors.iter().any(|error| error.contains("no price")),
+            "{language}: {:?}",
+            trace.errors
+        );
+    }
+}
+
+#[test]
+fn a_trace_is_one_record_in_text_in_json_and_in_a_container() {
+    for (language, text) in samples(include_str!("traces.txt")) {
+        let plain = format!("2026-03-04 10:00:00 ERROR request failed\n{text}");
+        let json = format!(
+            "{{\"time\":\"2026-03-04T10:00:00Z\",\"level\":\"error\",\"stack\":{}}}\n",
+            serde_json::json!(text)
+        );
+        let contained =
+            plain.lines().map(|line| format!("2026-03-04T10:00:00.000000000Z stderr F {line}\n")).collect();
+        for log in [plain, json, contained] {
+            let profile = profile(log.repeat(3));
+            assert_eq!(
+                (profile.source.events, profile.source.unparsed, profile.templates.len()),
+                (3, 0, 1),
+                "{language}: {log}"
+            );
+            assert!(profile.templates[0].1 >= Level::Error, "{language}");
+        }
+    }
+}
