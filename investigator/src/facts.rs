@@ -16,7 +16,7 @@ use crate::{
 /// The error as its program worded it.
 pub fn wording(symptom: &Symptom) -> &str {
     let first_lines =
-        symptom.detail.lines().next().filter(|_| symptom.detail.trim_end().lines().count() == 1);
+        symptom.detail.lines().next().filter(|line| !line.is_empty() && symptom.kind == Kind::Message);
     symptom.trace.headline().or(first_lines).unwrap_or(&symptom.subject)
 }
 
@@ -99,7 +99,14 @@ pub fn symptom(symptom: &Symptom, own: impl Fn(&str) -> bool) -> Fact {
             ),
         },
         What::Failing => format!("{subject} failed: {}", share(|stats| stats.failed)),
-        What::Rejected => format!("{subject} answered 4xx: {}", share(|stats| stats.rejected)),
+        What::Rejected if symptom.status == 0 => {
+            format!("{subject} answered 4xx: {}", share(|stats| stats.rejected))
+        }
+        What::Rejected => format!(
+            "{subject} answered 4xx, most recently {}: {}",
+            symptom.status,
+            share(|stats| stats.rejected)
+        ),
         What::MoreQueries => format!("{subject} went from {} queries a request", means.replace('→', "to")),
         What::MoreCalls => {
             let target = symptom.routes.first().map_or(String::new(), |route| format!(" ({})", quote(route)));
@@ -147,13 +154,9 @@ pub fn symptom(symptom: &Symptom, own: impl Fn(&str) -> bool) -> Fact {
     }
     let mut fact = Fact { values: values(before, during), ..Fact::logged(brief, &symptom.quote).with(more) };
     if !symptom.trace.frames.is_empty() {
-        let frames = symptom
-            .trace
-            .frames
-            .iter()
-            .filter(|frame| !frame.is_library())
-            .take(5)
-            .map(|frame| format!("\n  at {} ({}:{})", frame.function, frame.file, frame.line));
+        let frames = symptom.trace.frames.iter().filter(|frame| !frame.is_library()).take(5).map(|frame| {
+            format!("\n  at {}:{} {}", frame.file, frame.line, frame.function).trim_end().to_owned()
+        });
         fact.excerpt = clip(wording(symptom), 300) + &frames.collect::<String>();
     }
     fact

@@ -89,9 +89,16 @@ impl Trace {
                 sections.push(Vec::new());
             }
             let found = frame(line);
+            // PHP says "Fatal error:  Uncaught TypeError: …".
+            let trimmed = trimmed.split_once("Uncaught ").map_or(trimmed, |(_, error)| error);
             let quoted_source = index > 0 && lines[index - 1].contains("File \"") && line.starts_with("    ");
             if !quoted_source && (is_headline(trimmed.as_bytes()) || trimmed.contains("anicked at")) {
-                trace.errors.push(trimmed.trim_start_matches("Caused by: ").to_owned());
+                let mut error = trimmed.trim_start_matches("Caused by: ").to_owned();
+                let details = lines.get(index + 1).filter(|next| {
+                    error.ends_with(':') && !error.contains("anicked at") && !is_trace_line(next.as_bytes())
+                });
+                error.extend(details.into_iter().flat_map(|next| [" ", next.trim()]));
+                trace.errors.push(error.trim_end().to_owned());
             }
             let Some((pattern, mut found)) = found else { continue };
             let section = sections.last_mut().expect("one section at least");
@@ -242,9 +249,10 @@ pub(crate) fn opens_trace(line: &[u8]) -> bool {
 
 /// Whether the line could be part of a stack trace, judged alone.
 pub(crate) fn is_trace_line(line: &[u8]) -> bool {
-    const STARTS: [&str; 12] = [
+    const STARTS: [&str; 14] = [
         "at ", "File \"", "Caused by", "During handling", "The above exception", "created by ", "[signal ",
-        "[stacktrace]", "Stack trace:", "stack backtrace:", "... ", "note: run with",
+        "[stacktrace]", "Stack trace:", "stack backtrace:", "... ", "note: run with", "PHP Fatal error",
+        "thrown in ",
     ];
     let line = line[tags_length(line)..].trim_ascii();
     let go_call = line.ends_with(b")")

@@ -7,13 +7,15 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 const MARK: &str = "[redacted]";
 
 /// Each rule's group `s` is the secret. Rules for whole blocks come first.
-const RULES: [&str; 10] = [
+const RULES: [&str; 12] = [
     r"(?s)(?P<s>-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|\z))",
     r#"://(?P<s>[^\s/:@"]*:[^\s"]*|[\w-]{16,})@"#,
     r#"(?i)(?:authorization|cookie)\\?["']?\s?[:=]>?\s?\[?\\?["']?(?P<s>[^\r\n"'\\]{4,})"#,
     r"(?:[Bb]earer|Basic) (?P<s>[\w.~+/-]*[0-9=][\w.~+/=-]{5,}|[\w.~+/-]{16,}=*)",
-    r#"(?i)(?:passw(?:or)?d|passphrase|pwd|[^a-z]pass|secret|token|(?:api|access|secret|private|signing|account|license|encryption)[_-]?key|[?&](?:key|sig|code)|credentials?|signature|session[_-]?id|cvv|cvc)(?:[_-]?(?:id|key|hash|value|base|confirmation))?\\?["']?[ \t]*(?:=>|:=|[:=])[ \t]*(?P<s>\\"[^"]*"|"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|[^\s"'&,;\\`]+)"#,
+    r#"(?i)(?:passw(?:or)?d|passphrase|pwd|[^a-z]pass|secret|token|(?:api|access|secret|private|signing|account|license|encryption)[_-]?key|[?&](?:key|sig|code)|credentials?|signature|session[_-]?id|cvv|cvc)(?:[_-]?(?:id|key|hash|value|base|confirmation))?\\?["'\]]?[ \t]*(?:=>|:=|[:=]|%3D)[ \t]*(?P<s>\\"[^"]*"|"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|[^\s"'&,;\\`]+)"#,
     r#"(?i)(?:--(?:password|token|secret|api-key) |(?:password|identified by) ')(?P<s>[^\s']+)"#,
+    r#"(?i)<[\w:-]*(?:password|secret|token|apikey)>(?P<s>[^<]+)"#,
+    r#"(?:\b(?:mysql|mariadb)\w* [^\n]*-p|\b(?:curl|wget) [^\n]*(?:-u|--user) ["']?[^\s:]*:|\bsshpass -p ?|\bredis-cli [^\n]*-a )(?P<s>[^\s"']+)"#,
     r"\b(?P<s>eyJ[\w-]{8,}\.[\w-]{4,}\.[\w-]*|(?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|[spr]k_(?:live|test)_|whsec_|npm_|hf_|gsk_|SG\.)[\w.-]{10,}|(?:sk-|AIza)[\w-]{20,})",
     r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<s>[\w/-]+)",
     r"(?P<s>[\w.+-]+(?:@|%40)(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,})\b",

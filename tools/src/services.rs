@@ -7,7 +7,7 @@ use crate::parse::squash;
 const PROXIES: [&str; 11] =
     ["nginx", "haproxy", "envoy", "traefik", "caddy", "apache", "httpd", "ingress", "alb", "elb", "lb"];
 /// A datastore's name, its usual port, and words that its drivers use.
-const DATASTORES: [(&str, &str, &[&str]); 8] = [
+const DATASTORES: [(&str, &str, &[&str]); 9] = [
     (
         "postgresql",
         "5432",
@@ -17,6 +17,7 @@ const DATASTORES: [(&str, &str, &[&str]); 8] = [
         ],
     ),
     ("mysql", "3306", &["mysql", "mariadb"]),
+    ("sqlite", "", &["sqlite"]),
     ("redis", "6379", &["redis", "valkey"]),
     ("mongodb", "27017", &["mongo"]),
     ("elasticsearch", "9200", &["elasticsearch", "opensearch"]),
@@ -52,7 +53,9 @@ pub fn datastore_in(text: &str) -> Option<&'static str> {
     };
     DATASTORES
         .iter()
-        .find(|(_, port, words)| words.iter().any(|word| text.contains(word)) || at_port(port))
+        .find(|(_, port, words)| {
+            words.iter().any(|word| text.contains(word)) || (!port.is_empty() && at_port(port))
+        })
         .map(|store| store.0)
 }
 

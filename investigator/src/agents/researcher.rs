@@ -9,6 +9,8 @@ use crate::{catalogue, request::Request, say};
 pub struct Research {
     /// The patterns that the alert brings to mind, likeliest first.
     pub patterns: Vec<String>,
+    /// The one that the alert all but names.
+    pub named: Option<String>,
 }
 
 pub fn research(request: &Request) -> Research {
@@ -25,7 +27,8 @@ pub fn research(request: &Request) -> Research {
     };
     let mut fitting: Vec<_> = catalogue::all().iter().filter(|pattern| fit(pattern) > 0).collect();
     fitting.sort_by_key(|pattern| std::cmp::Reverse(fit(pattern)));
-    Research { patterns: fitting.iter().map(|pattern| pattern.id.to_owned()).collect() }
+    let named = catalogue::shown_by(&request.description, |_| true).map(|pattern| pattern.id.to_owned());
+    Research { patterns: fitting.iter().map(|pattern| pattern.id.to_owned()).collect(), named }
 }
 
 impl Research {

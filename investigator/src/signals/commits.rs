@@ -22,7 +22,7 @@ fn tie(link: &Link) -> Option<(f64, String)> {
     let subject = quote(&link.subject);
     Some(match link.tie {
         Tie::FailingLine => (8.0, format!("wrote {subject}, a line in the stack trace")),
-        Tie::BesideLine => (6.0, format!("changed the code at {subject}, a line in the stack trace")),
+        Tie::BesideLine => (6.0, format!("changed code beside {subject}, a line in the stack trace")),
         Tie::Function => (5.2, format!("changed {subject}, a function in the stack trace")),
         Tie::Callee => (4.8, format!("changed {subject}, which the failing code had just called")),
         Tie::File => (3.0, format!("changed {subject}, a file in the stack trace")),
@@ -31,6 +31,9 @@ fn tie(link: &Link) -> Option<(f64, String)> {
         }
         Tie::Message => {
             (if link.error.is_some() { 7.0 } else { 2.0 }, format!("added the message {subject}"))
+        }
+        Tie::Setting => {
+            (6.5, format!("changed a setting that is read at {subject}, a line in the stack trace"))
         }
         Tie::Literal => (7.5, format!("brought in {subject}, which the error quotes")),
         Tie::Library => {
@@ -64,7 +67,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                 let fact = facts::deploy(deploy, "");
                 let against = match deploys::healthy_for(case, deploy.finished) {
                     _ if deploys::is_superseded(case, deploy) => -3.0,
-                    healthy if healthy > 2 * MINUTE => -1.2,
+                    healthy if healthy > 2 * MINUTE || deploy.seen_live => -1.2,
                     _ => -0.5,
                 };
                 weights.push(Weight::of(
@@ -154,12 +157,22 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect) -> Vec<Weight> {
         let reach = &link.reach;
         if reach.broken > 0.0 {
             let place = if link.function.is_empty() { &link.excerpt.path } else { &link.function };
-            let does = format!(
-                "changed {}, which serves {}",
-                quote(place),
-                say::list(reach.routes.iter().map(|route| quote(route)))
-            );
-            let value = 1.6 * reach.broken * (1.0 - 0.7 * reach.healthy);
+            let routes = say::list(reach.routes.iter().map(|route| quote(route)));
+            let does = if place.contains(" /") {
+                format!("changed the handler of {routes}")
+            } else {
+                format!("changed {}, which serves {routes}", quote(place))
+            };
+            // Where a stack trace ties the commit already, its place on the route says little more.
+            let value = if is_tied
+                || case.signs.errors.iter().any(|(shown, _)| !shown.symptom.trace.frames.is_empty())
+            {
+                1.6
+            } else {
+                2.6
+            } * link.degree
+                * reach.broken
+                * (1.0 - 0.7 * reach.healthy);
             weights.push(Weight {
                 diagnosis: Some((Cause::Change, does.clone())),
                 ..Weight::of(value, fact(link, &does))

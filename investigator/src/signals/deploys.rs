@@ -9,8 +9,10 @@ use coroner_tools::{
 use super::{Candidate, Case, Scales, Weight};
 use crate::{agents::coder::precedes, evidence::Fact, facts, say};
 
-/// A symptom that begins this soon after a change began with it.
-pub const AT_ONCE: Micros = 12 * SECOND;
+/// How long the old code may serve on after a deploy is logged.
+fn handover(deploy: &Deploy) -> Micros {
+    if deploy.seen_live { 6 * SECOND } else { 30 * SECOND }
+}
 
 /// How long the service is known to have been well after a change.
 pub fn healthy_for(case: &Case, time: Micros) -> Micros {
@@ -20,7 +22,7 @@ pub fn healthy_for(case: &Case, time: Micros) -> Micros {
 /// Whether the release demonstrably served well before the trouble.
 pub fn is_delayed(case: &Case, deploy: &Deploy) -> bool {
     let timed = deploy.quote.is_some() && case.incident.clarity != Clarity::Standing;
-    timed && healthy_for(case, deploy.finished) > AT_ONCE
+    timed && healthy_for(case, deploy.finished) > handover(deploy)
 }
 
 /// Whether the trouble began far sooner after a later release of the same service.
@@ -37,14 +39,14 @@ pub fn is_superseded(case: &Case, deploy: &Deploy) -> bool {
 }
 
 /// How unlikely it is that the onset fell this close to the change by chance.
-pub fn coincidence(case: &Case, time: Micros) -> f64 {
+pub fn coincidence(case: &Case, time: Micros, at_once: Micros) -> f64 {
     let observed = case.measured.covered.map_or(0, |covered| covered.length()) as f64;
     let gap = healthy_for(case, time);
     let vague = case.incident.onset - case.incident.normal_until > 10 * MINUTE
         || case.incident.clarity == Clarity::Standing;
     match () {
-        () if gap <= AT_ONCE && !vague => 3.2,
-        () => ((observed / gap.max(AT_ONCE) as f64).ln() - 0.7)
+        () if gap <= at_once && !vague => 3.2,
+        () => ((observed / gap.max(2 * at_once) as f64).ln() - 0.7)
             .clamp(0.3, if gap < 2 * MINUTE { 2.4 } else { 1.8 }),
     }
 }
@@ -57,8 +59,8 @@ pub fn timing(case: &Case, deploy: &Deploy) -> Option<Vec<Weight>> {
     }
     let value = match deploy.basis {
         Basis::AlreadyRunning => -0.5,
-        _ if deploy.quote.is_none() => coincidence(case, deploy.finished).clamp(1.0, 2.4),
-        _ => coincidence(case, deploy.finished),
+        _ if deploy.quote.is_none() => coincidence(case, deploy.finished, handover(deploy)).clamp(1.0, 2.4),
+        _ => coincidence(case, deploy.finished, handover(deploy)),
     };
     let mut weights = vec![
         Weight::of(value.max(0.01), facts::deploy(deploy, &facts::relation(deploy.started, incident.onset))),
@@ -148,7 +150,9 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
         let Some(mut weights) = timing(case, deploy) else { continue };
         // With its commits examined, the release stands for whatever the examination could not see.
         weights.push(Weight::prior(
-            if shipment.is_some() { -0.5 } else { 0.6 } - if is_delayed(case, deploy) { 1.0 } else { 0.0 },
+            if shipment.is_some() { -0.8 } else { 0.6 }
+                - f64::from(is_delayed(case, deploy))
+                - 2.0 * f64::from(is_superseded(case, deploy)),
         ));
         weights.into_iter().for_each(|weight| scales.add(Candidate::Release { deploy: index }, weight));
     }

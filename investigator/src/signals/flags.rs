@@ -1,10 +1,13 @@
 //! Weighs each changed flag by its timing, and by whether the broken routes read it.
 
-use coroner_tools::{measure::Act, time::MINUTE};
+use coroner_tools::{
+    measure::Act,
+    time::{MINUTE, Micros, SECOND},
+};
 
 use super::{
     Candidate, Case, Scales, Weight,
-    deploys::{AT_ONCE, coincidence, healthy_for},
+    deploys::{coincidence, healthy_for},
 };
 use crate::{
     agents::coder::is_in_time,
@@ -14,6 +17,9 @@ use crate::{
     say::{self, quote},
 };
 
+/// A flag takes about this long to reach every instance.
+const AT_ONCE: Micros = 12 * SECOND;
+
 pub(super) fn weigh(case: &Case, scales: &mut Scales) {
     let mentions = case.measured.mentions.iter().enumerate();
     for (index, flag) in mentions.filter(|(_, mention)| {
@@ -22,7 +28,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
         let value = match healthy_for(case, flag.time) {
             gap if gap <= AT_ONCE => 6.5,
             gap if gap <= 2 * MINUTE => 4.0,
-            _ => coincidence(case, flag.time) - 1.0,
+            _ => coincidence(case, flag.time, AT_ONCE) - 1.0,
         };
         let fact = facts::mention(flag, &facts::relation(flag.time, case.incident.onset));
         scales.add(Candidate::Flag(index), Weight::showing(value, fact, Cause::Change, "was changed"));

@@ -64,6 +64,9 @@ fn own_reports(case: &Case, scales: &mut Scales) {
             What::Slower | What::Gauge(Resource::Latency) if has_spans => continue,
             What::Slower if symptom.kind != Kind::Message => (6.5, Cause::Dependency, "is slow"),
             What::Failing => (6.5, Cause::Dependency, "is failing"),
+            What::Rejected if symptom.status == 429 => {
+                (6.5, Cause::Dependency, "turns calls away as too many")
+            }
             What::Gauge(Resource::Latency) if case.measured.services.len() <= 8 => {
                 (6.0, Cause::Dependency, "is slow")
             }

@@ -115,9 +115,16 @@ impl<'a> Signs<'a> {
                 {
                     "more_calls"
                 }
+                What::Rejected if own(&symptom) => match symptom.status {
+                    401 | 403 => "unauthorised",
+                    404 | 405 | 410 => "not_found",
+                    429 => "throttled",
+                    _ => "invalid",
+                },
                 What::Bigger => "bigger",
                 What::SlowStatement => "slow_statement",
                 What::Chatter if symptom.during.count >= 30 => "more_logs",
+                What::Gauge(Resource::Cpu) => "cpu",
                 What::Gauge(Resource::Memory) => "memory",
                 What::Gauge(Resource::Disk) => "disk",
                 What::Gauge(Resource::Descriptors) => "descriptors",

@@ -101,18 +101,21 @@ fn a_step_past_its_deadline_cancels_the_run_which_resumes_without_redoing_steps(
 fn a_second_round_finds_the_cause_that_the_first_missed() {
     // The fault is nine hours old, so the default window holds no healthy time to compare with.
     let (mut scene, _) = Scene::with_cart();
-    let culprit = scene.commit(&[("app/cart.py", CART_WITHOUT_GUARD)]);
+    let culprit = scene.commit(&[(
+        "app/cart.py",
+        &CART.replace("    if not", "    for item in items:\n        db.query(item)\n    if not"),
+    )]);
     let release = scene.innocent();
     scene.deploy(0, release);
-    scene.healthy(-120..0);
-    scene.failing(0..540, CRASH);
+    scene.repeat("shop.log", -120..0, &["INFO GET /cart 200 20ms queries=1"]);
+    scene.repeat("shop.log", 0..540, &["INFO GET /cart 200 400ms queries=20"]);
     let request = Request { at: Some(at(539)), ..scene.request() };
 
     let first = report(
         Request { review: ReviewSettings { max_rounds: 1, ..request.review }, ..request.clone() },
         Agents::default(),
     );
-    assert_eq!((first.outcome, first.critic.passed), (Outcome::Inconclusive, false));
+    assert!(first.hypotheses.is_empty() && !first.critic.passed);
     assert!(first.postmortem.contains("Draft: it did not pass the critic"));
 
     let second = report(request, Agents::default());

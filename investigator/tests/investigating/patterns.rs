@@ -24,12 +24,19 @@ fn effects(file: &str, before: &str, after: &str) -> Vec<String> {
         started: 0,
         finished: 0,
         start_unknown: false,
+        seen_live: false,
         basis: Basis::DeployLog,
         quote: None,
     };
     let repo = Repo::open(scene.repo.path()).unwrap();
-    let shipment =
-        examine(&repo, &deploy, &Leads::default(), &catalogue::recognisers(), &Cancel::default()).unwrap();
+    let shipment = examine(
+        &repo,
+        &deploy,
+        &Leads { broken_routes: vec!["GET /cart".into()], ..Leads::default() },
+        &catalogue::recognisers(),
+        &Cancel::default(),
+    )
+    .unwrap();
     shipment.suspects[0].links.iter().map(|link| link.effect.clone()).collect()
 }
 

@@ -59,10 +59,11 @@ impl Scene {
         let empty = || repo.find_tree(repo.treebuilder(None).unwrap().write().unwrap()).unwrap();
         let mut update = git2::build::TreeUpdateBuilder::new();
         for (path, text) in files {
-            match *text {
+            let changed = match *text {
                 "" => update.remove(*path),
                 _ => update.upsert(*path, repo.blob(text.as_bytes()).unwrap(), git2::FileMode::Blob),
             };
+            changed.unwrap();
         }
         let tree = update
             .create_updated(repo, &parents.first().map_or_else(empty, |parent| parent.tree().unwrap()))

@@ -87,6 +87,15 @@ pub struct Line {
     pub text: String,
     /// Added or removed, and neither blank, a comment, nor merely reformatted.
     pub matters: bool,
+    /// It only logs, rewords an error or adds type hints, and so breaks little but itself.
+    pub slight: bool,
+}
+
+impl Line {
+    /// How much of a tie's weight a change to this line deserves.
+    pub fn gravity(&self) -> f64 {
+        if self.slight { 0.3 } else { 1.0 }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -134,7 +143,13 @@ impl Edit {
             .iter_mut()
             .filter(|hunk| !likeness::is_reformatted(hunk, &edit.path) && !edit.only_renames(hunk))
         {
+            let side =
+                |sign: char| hunk.lines.iter().filter(move |line| line.sign == sign).map(|line| &line.text);
+            let is_decorated = hunk.lines.iter().any(|line| line.text.trim_start().starts_with('@'));
+            let is_cosmetic = side('-').count() == side('+').count()
+                && side('-').zip(side('+')).all(|(old, new)| likeness::is_cosmetic(old, new, is_decorated));
             for line in &mut hunk.lines {
+                line.slight = is_cosmetic || likeness::is_logging(&line.text);
                 line.matters =
                     line.sign != ' ' && !is_comment(&line.text) && line.text.contains(char::is_alphanumeric);
             }

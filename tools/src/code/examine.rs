@@ -7,7 +7,7 @@ use git2::Oid;
 use rayon::prelude::*;
 
 use super::{
-    Alibi, Leads, Link, Shipment, Suspect, Tie,
+    Alibi, Leads, Link, Reach, Shipment, Suspect, Tie,
     edit::{Edit, FileKind, essence},
     effects::{self, Recogniser},
     flags::{self, FlagUse},
@@ -181,17 +181,17 @@ fn judge(repo: &Repo, commit: &Touched, edits: &[Edit], scene: &Scene) -> Suspec
     let changed = own
         .iter()
         .flat_map(|edit| {
-            edit.changes().take(60).map(|(hunk, line)| Finding::new(Tie::Route, edit, hunk, line))
+            edit.changes().take(60).map(|(hunk, line)| Finding {
+                degree: line.gravity(),
+                ..Finding::new(Tie::Route, edit, hunk, line)
+            })
         })
         .take(400);
-    let nearest =
-        changed.map(|finding| (reach(&finding), finding)).collect::<Vec<_>>().into_iter().rev().max_by(
-            |one, other| {
-                (one.0.broken, -one.0.healthy * one.0.broken, !one.0.known)
-                    .partial_cmp(&(other.0.broken, -other.0.healthy * other.0.broken, !other.0.known))
-                    .expect("shares are numbers")
-            },
-        );
+    let nearness = |reach: Reach, degree: f64| {
+        degree * reach.broken * (2.0 - reach.healthy) + if reach.known { 0.0 } else { 0.01 }
+    };
+    let rated: Vec<_> = changed.map(|finding| (nearness(reach(&finding), finding.degree), finding)).collect();
+    let nearest = rated.into_iter().rev().max_by(|one, other| one.0.total_cmp(&other.0));
     findings.extend(nearest.map(|(_, finding)| finding));
 
     let mut deployed = HashMap::<&str, HashSet<String>>::default();

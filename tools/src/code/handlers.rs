@@ -163,6 +163,21 @@ impl<'a> Routes<'a> {
         if let [last, parent] = named[..] {
             found.extend(self.action(parent, last));
         }
-        found
+        if found.is_empty() {
+            named.first().map(|last| self.by_name(last)).unwrap_or_default()
+        } else {
+            found
+        }
+    }
+
+    /// With routing of the application's own making, a handler is still named after its route.
+    fn by_name(&self, segment: &str) -> Vec<FunctionId> {
+        let stems = |name: &str| -> Vec<String> {
+            words::split(name).iter().map(|word| words::singular(word).into()).collect()
+        };
+        let wanted = stems(segment);
+        let is_named = |id: &FunctionId| wanted.iter().all(|word| stems(self.index.name(*id)).contains(word));
+        let found: Vec<FunctionId> = self.index.functions().filter(is_named).take(5).collect();
+        if found.len() < 5 { found } else { Vec::new() }
     }
 }

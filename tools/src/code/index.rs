@@ -16,13 +16,14 @@ use crate::{git::Repo, parse::squash};
 const DEEPEST: usize = 6;
 /// A name with more definitions than this says nothing without a qualifier.
 const AMBIGUOUS: usize = 3;
-const IO_MARKS: [&str; 46] = [
+const IO_MARKS: [&str; 51] = [
     "select ", "insert into", "delete from", ".query(", ".queryrow", ".querycontext", ".queryfor",
     ".execute(", ".exec(", ".execcontext", " fetch(", "conn.fetch", "pool.fetch", ".fetchone", ".objects.",
     "repository.", "repo.", "dao.", ".findone", ".findby", ".findall", ".find_by", ".findunique",
     ".findmany", ".findfirst", ".where(", "jdbc", "resttemplate", "webclient", "axios", "requests.get",
     "requests.post", "httpx.", "http.get", "http.post", "client.", "session.get", "session.request",
-    "session.post", "net::http", "faraday", "db.", "knex(", "prisma.", "redis.", "_set.",
+    "session.post", "net::http", "faraday", "db.", "knex(", "->query(", "->execute(", "file_get_contents(",
+    "curl_exec(", "urlopen(", "prisma.", "redis.", "_set.",
 ];
 
 /// A file's place in the index, and a function's in that file.

@@ -68,6 +68,23 @@ pub fn only_renames(hunk: &Hunk, old_body: &[&str], new_body: &[&str]) -> bool {
         && !uses(old_body, new)
 }
 
+/// Whether a rewritten line differs only in the wording of an error, or in the type hints of a plain function.
+pub fn is_cosmetic(old: &str, new: &str, is_decorated: bool) -> bool {
+    let unquoted = |line: &str| essence(&line.split(['"', '\'', '`']).step_by(2).collect::<String>());
+    let raises = words::mentions(new, &["throw ", "raise ", "Errorf(", "errors.New(", "panic"])
+        && unquoted(old) == unquoted(new);
+    let unhinted = |line: &str| {
+        let (name, rest) = line.trim().trim_start_matches("async ").strip_prefix("def ")?.split_once('(')?;
+        let parameters = rest.rsplit_once(')')?.0.split(',').map(|parameter| {
+            let (declared, default) = parameter.split_once('=').unwrap_or((parameter, ""));
+            essence(&[declared.split(':').next().unwrap_or_default(), default].concat())
+        });
+        Some((name.to_owned(), line.contains("async "), parameters.collect::<Vec<_>>()))
+    };
+    // A framework's decorator reads the hints, and validates by them.
+    raises || (!is_decorated && unhinted(old).is_some() && unhinted(old) == unhinted(new))
+}
+
 /// Whether the line is a call that writes to the log.
 pub fn is_logging(line: &str) -> bool {
     let Some((callee, _)) = line.trim_start().split_once(['(', '"']) else { return false };

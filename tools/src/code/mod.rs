@@ -56,6 +56,8 @@ pub enum Tie {
     /// It changed a function that one of those had called.
     Callee,
     File,
+    /// It changed a setting or constant that a line of the trace reads.
+    Setting,
     /// It changed a name that is in the error, or on the failing line.
     Identifier,
     /// It added the text of a new message.

@@ -13,6 +13,11 @@ use super::{
 };
 use crate::parse::squash;
 
+const MIDDLEWARE: [&str; 8] = [
+    "middleware", "filter.", "interceptor", "hook", "auth.", "authenticat", "before_",
+    "application_controller",
+];
+
 /// Who runs a changed line.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reach {
@@ -76,7 +81,14 @@ impl Paths {
             return Reach { known: reach.broken > 0.0, ..reach };
         }
         if let Some(function) = edit.function_of(line).filter(|_| edit.kind == FileKind::Code) {
-            return self.reach_of(index.find(path, function));
+            let reach = self.reach_of(index.find(path, function));
+            // A framework runs these for every request, and no handler calls them.
+            let is_middleware = words::mentions(&format!("{path} {function}").to_lowercase(), &MIDDLEWARE);
+            return if is_middleware && reach.broken + reach.healthy == 0.0 {
+                self.by(true, |_| true)
+            } else {
+                reach
+            };
         }
         if edit.kind == FileKind::Migration {
             let tables = super::ties::sql::tables_changed(edit, line);

@@ -9,7 +9,7 @@ use super::Repo;
 use crate::{
     measure::{Act, Measurements, Mention, Quote, is_hash},
     services,
-    time::{DAY, MINUTE, Micros},
+    time::{DAY, MINUTE, Micros, SECOND},
 };
 
 /// How many commits are examined where nothing tells the previous revision.
@@ -47,6 +47,8 @@ pub struct Deploy {
     pub finished: Micros,
     /// Only its end was logged, so it may have been live a little earlier.
     pub start_unknown: bool,
+    /// The new process itself was heard from, so the old one served little longer.
+    pub seen_live: bool,
     pub basis: Basis,
     pub quote: Option<Quote>,
 }
@@ -219,6 +221,7 @@ impl History<'_> {
             }),
             started: time,
             finished: time,
+            seen_live: mention.is_some_and(is_live),
             start_unknown: mention.is_some_and(|mention| mention.act == Act::Deployed),
             basis,
             quote: mention.map(|mention| mention.quote.clone()),
@@ -238,8 +241,10 @@ impl History<'_> {
             let tags = &tags[tags.partition_point(|tag| tag.time <= onset).saturating_sub(4)..];
             for (index, tag) in tags.iter().enumerate() {
                 let next = tags.get(index + 1).map_or(end, |next| next.time - MINUTE);
-                let restart =
-                    restarts.iter().find(|restart| (tag.time - MINUTE..next).contains(&restart.time));
+                // A tag is usually made before its deploy, but a pipeline may make it just after.
+                let first_in =
+                    |since: Micros| restarts.iter().find(|restart| (since..next).contains(&restart.time));
+                let restart = first_in(tag.time - 5 * SECOND).or_else(|| first_in(tag.time - MINUTE));
                 let basis = if tag.annotated || restart.is_some() { Basis::Tag } else { Basis::CommitDates };
                 let time = restart.map_or(tag.time, |restart| restart.time);
                 self.add(
@@ -331,8 +336,13 @@ impl History<'_> {
 impl Entry {
     fn absorb(&mut self, mention: &Mention) {
         self.deploy.finished = mention.time;
+        self.deploy.seen_live |= is_live(mention);
         self.seen_running |= !matches!(mention.act, Act::DeployStarted | Act::DeployFailed);
         // A process that starts after its deploy was logged was not live before.
         self.deploy.start_unknown &= mention.act == Act::Deployed;
     }
+}
+
+fn is_live(mention: &Mention) -> bool {
+    matches!(mention.act, Act::Started | Act::NowRunning)
 }

@@ -102,6 +102,7 @@ impl Repo {
                     number,
                     text: text(content).trim_end().to_owned(),
                     matters: false,
+                    slight: false,
                 });
             }
             hunk.lines.retain(|line| matches!(line.sign, '+' | '-' | ' '));

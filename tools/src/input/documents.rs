@@ -3,9 +3,10 @@
 use std::io::{self, Read};
 
 /// Keys whose lists hold the records.
-const LISTS: [&[u8]; 16] = [
-    b"resourceLogs", b"resourceSpans", b"batches", b"data", b"result", b"entries", b"records", b"Records",
-    b"events", b"logs", b"logEvents", b"hits", b"items", b"deploys", b"deployments", b"results",
+const LISTS: [&[u8]; 17] = [
+    b"resourceLogs", b"resourceSpans", b"resourceMetrics", b"batches", b"data", b"result", b"entries",
+    b"records", b"Records", b"events", b"logs", b"logEvents", b"hits", b"items", b"deploys", b"deployments",
+    b"results",
 ];
 
 /// Whether a file that starts so needs this treatment.

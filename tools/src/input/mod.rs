@@ -192,7 +192,7 @@ impl LogFile {
             let offset = zone.to_offset(time::timestamp(self.first_time()));
             let name = zone.iana_name().map_or_else(|| format!("UTC{offset}"), String::from);
             let whose = if self.zone_is_set { "the configured zone" } else { "this machine's zone" };
-            self.notes.push(format!("times state no zone and were read in {whose}, {name}"));
+            self.notes.push(format!("times state no clear zone and were read in {whose}, {name}"));
         }
         if assumed.date {
             self.notes.push("times state no date, so the day nearest the incident was used".into());
@@ -207,6 +207,7 @@ impl LogFile {
                 unit.name()
             ));
         }
+        self.notes.append(&mut self.format.unheeded);
         // Thousands of files would otherwise keep their samples.
         self.sample = crate::bytes::split_line(&self.sample).0.to_vec();
         self.trial = Trial::default();

@@ -95,6 +95,9 @@ impl Input {
         {
             return Err(error);
         }
+        if head.get(257..262) == Some(b"ustar") {
+            return Err(io::Error::other("it is a tar archive; unpack it first"));
+        }
         self.is_document = documents::starts(&head);
         self.bare_returns = head.contains(&b'\r') && !head.contains(&b'\n') && !head.ends_with(b"}\r");
         Ok(())

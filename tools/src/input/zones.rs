@@ -50,7 +50,7 @@ pub(super) fn align(files: &mut [LogFile]) {
         if let Ok(offset) = Offset::from_seconds(((current + error) / SECOND) as i32) {
             file.format.clock.zone = TimeZone::fixed(offset);
             file.trial.times.iter_mut().for_each(|time| *time -= error);
-            file.notes.push(format!("times state no zone and were read as UTC{offset}, which {why}"));
+            file.notes.push(format!("times state no clear zone and were read as UTC{offset}, which {why}"));
         }
     }
 }

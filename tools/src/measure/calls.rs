@@ -228,6 +228,7 @@ impl<'a> Calls<'a> {
                         points.iter().map(|point| Point::share(point.time, 1.0, f64::from(point.sum > 0.0)));
                     watches.push(watch(What::Errs, latest, &follower.key.text, ERRS, erred.collect()));
                 } else if *kind != Kind::Request
+                    && statement(follower) != statement(latest)
                     && !is_error(follower)
                     && !follower.key.text.to_lowercase().contains("error")
                 {

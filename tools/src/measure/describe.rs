@@ -63,13 +63,12 @@ impl Describer<'_> {
             symptom.other = self.summary.clients.get(&total.client.leader).cloned().unwrap_or_default();
             symptom.during.mean = Some(total.client.lead.into());
         }
-        let failed = symptom.what == What::Failing;
         let kept = series
             .iter()
-            .filter_map(|series| series.sample_in(during, failed))
+            .filter_map(|series| series.sample_in(during, symptom.what))
             .max_by_key(|sample| sample.latency);
         if let Some(sample) = kept {
-            symptom.quote = Quote::of(sample, self.logs);
+            (symptom.quote, symptom.status) = (Quote::of(sample, self.logs), sample.status);
         } else if let Some(series) = series.first() {
             symptom.quote = Quote::place(series.first().file, 0, self.logs);
         }

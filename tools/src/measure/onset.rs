@@ -105,8 +105,8 @@ fn vote(
         What::Errs if shift.end.is_none() => (1.0, about_errors),
         _ => return None,
     };
-    let is_new_error = symptom.what == What::Complaint
-        && symptom.level >= Level::Error
+    let is_new_error = (symptom.what == What::Failing
+        || (symptom.what == What::Complaint && symptom.level >= Level::Error))
         && shift.before.sum == 0.0
         && shift.during.sum >= 3.0;
     let clarity = match shift.strength {

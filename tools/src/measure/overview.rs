@@ -101,10 +101,7 @@ impl Overview {
             .sum();
         let mut busiest = (*routes).clone();
         busiest.sort_by_key(|series| std::cmp::Reverse(series.count()));
-        let worst = felt
-            .iter()
-            .find(|symptom| !symptom.subject.is_empty() && symptom.what != What::Rejected)
-            .map(|symptom| &symptom.subject);
+        let worst = felt.iter().find(|symptom| !symptom.subject.is_empty()).map(|symptom| &symptom.subject);
         let broad = felt.first().is_none_or(|symptom| symptom.subject.is_empty())
             && felt.iter().filter(|other| Some(&other.subject) != worst).count() > 6;
         let charted: Vec<&Series> = routes
@@ -134,13 +131,18 @@ impl Overview {
                 .collect(),
             neighbours,
             versions: versions.filter(|version| version.during.count > 0).collect(),
-            chart: Chart::of(describer, &charted, during.since),
+            chart: Chart::of(
+                describer,
+                &charted,
+                during.since,
+                felt.first().is_some_and(|symptom| symptom.what == What::Rejected),
+            ),
         }
     }
 }
 
 impl Chart {
-    fn of(describer: &Describer, series: &[&Series], onset: Micros) -> Option<Self> {
+    fn of(describer: &Describer, series: &[&Series], onset: Micros, rejections_fail: bool) -> Option<Self> {
         let (whole, width) = (describer.activity.whole(), series.first()?.width);
         // Enough of the past to compare with, without squeezing the incident into one column.
         let since = whole.since.max(onset - 4 * (whole.until - onset).max(CHART_COLUMNS * width));
@@ -156,7 +158,12 @@ impl Chart {
             p95_ms: columns.iter().map(|cell| Some(cell.spread.percentiles()?.p95)).collect(),
             failure_share: columns
                 .iter()
-                .map(|cell| (cell.count > 0).then(|| f64::from(cell.failed) / f64::from(cell.count)))
+                .map(|cell| {
+                    (cell.count > 0).then(|| {
+                        f64::from(cell.failed + cell.rejected * u32::from(rejections_fail))
+                            / f64::from(cell.count)
+                    })
+                })
                 .collect(),
         })
     }

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     parse::{Kind, Level},
     services,
-    time::{MINUTE, Micros, Window},
+    time::{MINUTE, Micros, SECOND, Window},
 };
 
 /// An alert is about trouble that ended at most this long before it, or starts at most this long after.
@@ -77,7 +77,7 @@ impl<'a> Selector<'a> {
         }
         if found.incident.is_none() {
             found.incident =
-                self.crash(near_alert, covered, &restarts).or_else(|| self.standing(found, covered));
+                self.crash(found, near_alert, covered, &restarts).or_else(|| self.standing(found, covered));
         }
         match found.incident {
             Some(incident) if incident.clarity == Clarity::Standing => {
@@ -160,23 +160,36 @@ impl<'a> Selector<'a> {
     }
 
     /// One fatal error near the alert is an incident, though too rare for any statistic.
-    fn crash(&self, near: Window, covered: Window, restarts: &[Micros]) -> Option<Incident> {
+    fn crash(
+        &self,
+        found: &Measurements,
+        near: Window,
+        covered: Window,
+        restarts: &[Micros],
+    ) -> Option<Incident> {
         let rare = |series: &&Series| {
             series.key.level >= Level::Error
                 && series.first().time > covered.since
                 && near.holds(series.first().time)
         };
         // Some frameworks call any unhandled exception fatal, and go on serving.
-        let last_request = self.requests.iter().map(Series::last_time).max();
-        let stopped = |time: Micros| {
-            last_request.is_none_or(|last| last < time + MINUTE / 6)
-                || restarts.iter().any(|restart| (time..time + MINUTE).contains(restart))
+        let last_request = self
+            .requests
+            .iter()
+            .filter(|series| found.is_own(&series.key.service))
+            .map(Series::last_time)
+            .max();
+        let fell_silent = |time: Micros| {
+            last_request
+                .is_none_or(|last| last < time + SECOND && time + 10 * SECOND < found.at.max(covered.until))
         };
-        let fatal = |series: &&Series| match crate::frames::has_frames(series.first().detail().as_bytes()) {
-            true => {
-                self.requests.is_empty() || (series.key.level == Level::Fatal && stopped(series.first().time))
+        let restarted =
+            |time: Micros| restarts.iter().any(|restart| (time..time + 20 * SECOND).contains(restart));
+        let fatal = |series: &&Series| match (series.first(), series.key.level == Level::Fatal) {
+            (first, is_fatal) if crate::frames::has_frames(first.detail().as_bytes()) => {
+                fell_silent(first.time) || (is_fatal && restarted(first.time))
             }
-            false => series.key.level == Level::Fatal,
+            (_, is_fatal) => is_fatal,
         };
         let onset =
             self.messages.iter().filter(rare).filter(fatal).map(|series| series.first().time).min()?;
@@ -184,9 +197,13 @@ impl<'a> Selector<'a> {
             normal_until: onset,
             onset,
             begun_by: onset,
-            until: covered.until,
+            until: covered.until.max(onset + 1),
             recovered: false,
-            clarity: Clarity::Faint,
+            clarity: if last_request.is_some() && fell_silent(onset) {
+                Clarity::Clear
+            } else {
+                Clarity::Faint
+            },
         })
     }
 

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::shift::Point;
+use super::{shift::Point, symptom::What};
 use crate::{
     parse::{Kind, Level},
     services,
@@ -99,12 +99,16 @@ impl<'a> Series<'a> {
         })
     }
 
-    /// A record from the stretch, if one was kept: one that failed where `failed` asks for it.
-    pub fn sample_in(&self, window: Window, failed: bool) -> Option<&'a Sample> {
+    /// A record from the stretch, if one was kept: for failures and rejections, one of those.
+    pub fn sample_in(&self, window: Window, what: What) -> Option<&'a Sample> {
         let inside =
             |sample: &&Sample| sample.time >= window.since - self.width && sample.time < window.until;
-        if failed {
-            return self.rows.iter().filter_map(|row| row.failed.as_deref()).find(inside);
+        if matches!(what, What::Failing | What::Rejected) {
+            return self
+                .rows
+                .iter()
+                .filter_map(|row| row.refused[usize::from(what == What::Rejected)].as_deref())
+                .find(inside);
         }
         let first = Some(self.first()).filter(|_| self.key.kind == Kind::Message).filter(inside);
         first.or_else(|| {
@@ -173,7 +177,8 @@ impl Activity {
     /// Events a second, with the silences between them as points of their own.
     pub fn rates(&self, series: &Series) -> Vec<Point> {
         let (whole, own) = (self.whole(), self.logging.get(&series.key.service).unwrap_or(&Window::ALL));
-        let whole = Window::new(whole.since.max(own.since), whole.until.min(own.until));
+        let whole =
+            Window::new(whole.since.max(own.since), whole.until.min(own.until).max(series.last_time() + 1));
         let (mut points, mut from) = (Vec::new(), whole.since);
         let mut silence = |points: &mut Vec<Point>, until: Micros, next: Micros| {
             // In pieces, so that a comparison can start inside a long one.
@@ -205,7 +210,9 @@ impl Activity {
 fn logging(summary: &Summary) -> BTreeMap<Arc<str>, Window> {
     /// A service with fewer ordinary records than this may log only when something happens.
     const STEADY: u64 = 15;
-    let mut seen = BTreeMap::<Arc<str>, (Window, u64)>::new();
+    let widest =
+        |one: Window, other: Window| Window::new(one.since.min(other.since), one.until.max(other.until));
+    let mut streams = BTreeMap::<(&Arc<str>, &str), (Window, u64)>::new();
     for row in summary
         .requests
         .rows
@@ -213,14 +220,15 @@ fn logging(summary: &Summary) -> BTreeMap<Arc<str>, Window> {
         .chain(&summary.messages.rows)
         .filter(|row| !services::is_datastore(&row.key.service))
     {
-        let (span, ordinary) =
-            seen.entry(row.key.service.clone()).or_insert((Window::new(Micros::MAX, Micros::MIN), 0));
-        *span = Window::new(span.since.min(row.first.time), span.until.max(row.last + 1));
+        let own = Window::new(row.first.time, row.last + 1);
+        let (span, ordinary) = streams.entry((&row.key.service, &row.key.stream)).or_insert((own, 0));
+        *span = widest(*span, own);
         let failed: u64 = row.cells.iter().map(|cell| u64::from(cell.failed)).sum();
         *ordinary += if row.key.level < Level::Warn { row.count - failed } else { 0 };
     }
-    seen.into_iter()
-        .filter(|(_, (_, ordinary))| *ordinary >= STEADY)
-        .map(|(service, (span, _))| (service, span))
-        .collect()
+    let mut services = BTreeMap::<Arc<str>, Window>::new();
+    for ((service, _), (span, _)) in streams.into_iter().filter(|(_, (_, ordinary))| *ordinary >= STEADY) {
+        services.entry(service.clone()).and_modify(|known| *known = widest(*known, span)).or_insert(span);
+    }
+    services
 }

@@ -123,10 +123,10 @@ impl Track {
             for end in 2..=self.times.len() {
                 let point = self.over(end - 1..end);
                 level += point.sum.min(ceiling * point.weight) - threshold * point.weight;
-                if end > first_end && level - low > best.0 {
+                if end > first_end && lowest < last_start && level - low > best.0 {
                     best = (level - low, lowest..end);
                 }
-                if end < last_start && level <= low {
+                if level <= low {
                     (lowest, low) = (end, level);
                 }
             }

@@ -88,6 +88,8 @@ pub struct Symptom {
     /// It built up over time, rather than at once.
     pub gradual: bool,
     pub quote: Quote,
+    /// The quoted record's HTTP status, or 0.
+    pub status: u16,
     /// The message with its stack trace, redacted.
     pub detail: String,
     pub trace: Trace,
@@ -113,6 +115,7 @@ impl Symptom {
             during: Stats::default(),
             gradual: false,
             quote: Quote::default(),
+            status: 0,
             detail: String::new(),
             trace: Trace::default(),
             routes: Vec::new(),

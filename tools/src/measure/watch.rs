@@ -56,7 +56,7 @@ fn moments(series: &Series) -> Vec<(Micros, Moments)> {
         early.merge(cell);
     }
     let Some(usual) = early.spread.percentiles() else { return Vec::new() };
-    let slow_ms = (2.0 * usual.p95).max(3.0 * usual.p50).max(usual.p50 + 50.0);
+    let slow_ms = (2.0 * usual.p95).max(3.0 * usual.p50).max(usual.p50 + 25.0);
     series.cells.iter().map(|cell| (cell.start, cell.spread.moments((slow_ms * 1000.0) as u64))).collect()
 }
 

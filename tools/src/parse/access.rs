@@ -24,7 +24,7 @@ pub fn recognise(line: &[u8]) -> Option<Brackets> {
         open = find_byte(line, open + 1, b'[');
     }
     let close = find_byte(line, open + 20, b']');
-    let dated = at(line, open + 3) == b'/' || (open == 0 && at(line, 11) == b'T');
+    let dated = at(line, open + 3) == b'/' || at(line, open + 11) == b'T';
     (dated && close - open < 40 && at(line, close + 1) == b' ' && at(line, close + 2) == b'"')
         .then_some(Brackets { open, close })
 }
@@ -57,7 +57,8 @@ pub fn parse<'a>(
 #[inline]
 fn additions<'a>(line: &'a [u8], mut from: usize, keys: &mut Keys, fields: &mut Fields<'a>) {
     let ranked = |rank: u8, unit: Option<Unit>| Meaning { role: Role::Latency, rank, unit };
-    let mut quoted = 0;
+    // Two whole numbers at the end are Apache's bytes in and out.
+    let (mut quoted, mut after_number) = (0, false);
     while from < line.len() {
         if line[from] == b'"' && quoted < 2 {
             // The referrer and the user agent.
@@ -72,7 +73,7 @@ fn additions<'a>(line: &'a [u8], mut from: usize, keys: &mut Keys, fields: &mut 
             Some(b'.') if digits > 0 && decimals == word.len() && decimals > digits + 1 => {
                 fields.offer(ranked(3, Some(Unit::S)), word);
             }
-            None if digits < 11 && (end >= line.len() || is_id(&line[end + 1..])) => {
+            None if digits < 11 && !after_number && (end >= line.len() || is_id(&line[end + 1..])) => {
                 fields.offer(ranked(2, None), word)
             }
             _ if digits > 0 && word.ends_with(b"s") && super::value::duration(word, Unit::Ms).is_some() => {
@@ -84,7 +85,7 @@ fn additions<'a>(line: &'a [u8], mut from: usize, keys: &mut Keys, fields: &mut 
             }
             _ => {}
         }
-        from = end + 1;
+        (from, after_number) = (end + 1, digits > 0 && digits == word.len());
     }
 }
 

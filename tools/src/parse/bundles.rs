@@ -1,4 +1,4 @@
-//! Flattens OTLP, Jaeger and Prometheus objects, which hold many records each, into plain JSON records.
+//! Flattens OTLP, Jaeger, Loki and Prometheus objects, which hold many records each, into plain JSON records.
 
 use serde_json::{Map, Value, json};
 
@@ -13,6 +13,8 @@ pub fn flatten(text: &[u8], mut each: impl FnMut(&[u8])) -> bool {
         each(Value::Object(record).to_string().as_bytes());
     };
     otlp(&bundle, &mut emit);
+    otlp_metrics(&bundle, &mut emit);
+    loki(&bundle, &mut emit);
     jaeger(&bundle, &mut emit);
     prometheus(&bundle, &mut emit);
     found
@@ -58,6 +60,33 @@ fn otlp(resource: &Value, emit: &mut impl FnMut(Record)) {
         if item["status"]["code"] == 2 || item["status"]["code"] == "STATUS_CODE_ERROR" {
             record.insert("level".into(), json!("error"));
         }
+        emit(record);
+    }
+}
+
+/// Gauges and sums. A histogram's buckets are no single reading.
+fn otlp_metrics(resource: &Value, emit: &mut impl FnMut(Record)) {
+    for metric in list(&resource["scopeMetrics"]).iter().flat_map(|scope| list(&scope["metrics"])) {
+        for point in ["gauge", "sum"].into_iter().flat_map(|kind| list(&metric[kind]["dataPoints"])) {
+            let mut record = Record::new();
+            add_attributes(&mut record, &resource["resource"]["attributes"]);
+            let value = point.get("asDouble").unwrap_or(&point["asInt"]);
+            record.extend(
+                [("time", &point["timeUnixNano"]), ("metric", &metric["name"]), ("value", value)]
+                    .map(|(key, value)| (key.into(), value.clone())),
+            );
+            emit(record);
+        }
+    }
+}
+
+fn loki(stream: &Value, emit: &mut impl FnMut(Record)) {
+    let Some(labels) = stream["stream"].as_object() else { return };
+    for entry in list(&stream["values"]) {
+        let own = entry[1].as_str().and_then(|line| serde_json::from_str::<Record>(line).ok());
+        let mut record = labels.clone();
+        record.extend(own.unwrap_or_else(|| Record::from_iter([("message".into(), entry[1].clone())])));
+        record.insert("timestamp".into(), entry[0].clone());
         emit(record);
     }
 }

@@ -24,6 +24,19 @@ const REACH: usize = 200;
 /// The same where the file's lines start with their times: a later time is then part of a message.
 const SHORT_REACH: usize = 32;
 
+/// A library, text that gives it away, and the unit in which it writes a bare duration.
+const LIBRARY_UNITS: [(&str, &[&str], Unit); 9] = [
+    ("Caddy", &["\"ts\"", "\"resp_headers\""], Unit::S),
+    ("zap", &["\"ts\"", "\"caller\""], Unit::S),
+    ("Sidekiq", &[" jid=", " elapsed="], Unit::S),
+    ("Traefik", &["\"DownstreamStatus\""], Unit::Ns),
+    ("Lograge", &["controller=", "action="], Unit::Ms),
+    ("Lograge as JSON", &["\"controller\"", "\"action\""], Unit::Ms),
+    ("Serilog", &["\"@t\""], Unit::Ms),
+    ("Serilog's first JSON", &["\"MessageTemplate\""], Unit::Ms),
+    ("slog", &["\"time\"", "\"INFO\"", "\"msg\""], Unit::Ns),
+];
+
 #[derive(Clone)]
 pub struct Format {
     pub name: String,
@@ -35,6 +48,8 @@ pub struct Format {
     /// The unit that latencies are read in, and how that is known.
     pub unit_basis: Option<(Unit, UnitBasis)>,
     pub assumed: Assumed,
+    /// What the settings say of the file and the file does not bear out, in sentences.
+    pub unheeded: Vec<String>,
     pub(super) unit_is_set: bool,
     pub(super) own_fields: BTreeMap<Role, String>,
     pub(super) wrapper: Option<Wrapper>,
@@ -123,6 +138,7 @@ impl Format {
             fields: BTreeMap::new(),
             unit_basis: None,
             assumed: Assumed::default(),
+            unheeded: Vec::new(),
             unit_is_set: rule.unit.is_some(),
             own_fields: rule.fields.clone(),
             wrapper: None,
@@ -160,7 +176,8 @@ impl Format {
         });
         format.paired = trial.opened > 0 && trial.closed > 0;
         format.describe(&lines, &mut reader);
-        format.choose_unit(&mut trial, &reader);
+        format.choose_unit(&mut trial, sample);
+        format.check_rule(rule, sample, &lines);
         format
     }
 
@@ -263,8 +280,30 @@ impl Format {
         self.assumed.zone &= !self.is_in_utc;
     }
 
+    fn check_rule(&mut self, rule: &FormatRule, sample: &[u8], lines: &[&[u8]]) {
+        let is_own = rule.regex.is_some() || rule.log_format.is_some();
+        if self
+            .layout
+            .as_ref()
+            .is_some_and(|layout| is_own && !lines.iter().any(|line| layout.may_start(line)))
+        {
+            self.unheeded.push(format!(
+                "the settings' {} fits none of its first lines, so its format was guessed",
+                self.name
+            ));
+        }
+        let absent =
+            |field: &&String| !is_own && !sample.contains_str(field.rsplit('.').next().unwrap_or(field));
+        self.unheeded.extend(
+            rule.fields
+                .values()
+                .filter(absent)
+                .map(|field| format!("the settings name a field {field:?} that its first lines lack")),
+        );
+    }
+
     /// Settles the unit of bare latencies: by the library that wrote the file, else by their size.
-    fn choose_unit(&mut self, trial: &mut Trial, reader: &Reader) {
+    fn choose_unit(&mut self, trial: &mut Trial, sample: &[u8]) {
         if self.unit_is_set {
             self.unit_basis = Some((self.unit, UnitBasis::Settings));
             return;
@@ -274,16 +313,16 @@ impl Format {
             self.unit_basis = trial.named_unit.map(|unit| (unit, UnitBasis::Name));
             return;
         };
-        let has = |paths: &[&str]| paths.iter().all(|path| reader.core.keys.has_seen(path));
-        let by_library = match () {
-            () if has(&["ts", "request.uri", "resp_headers"]) => Some(Unit::S), // Caddy
-            () if has(&["DownstreamStatus"]) => Some(Unit::Ns),                 // Traefik
-            () if has(&["controller", "action"]) || has(&["@t"]) || has(&["MessageTemplate"]) => {
-                Some(Unit::Ms)
-            } // Lograge, Serilog
-            () if has(&["ts", "caller"]) && trial.fractional && median < 5.0 => Some(Unit::S), // zap
-            () => None,
-        };
+        let has = |marks: &[&str]| marks.iter().all(|mark| sample.contains_str(mark));
+        let by_library =
+            LIBRARY_UNITS.iter().find(|(_, marks, _)| has(marks)).map(|(.., unit)| *unit).filter(|unit| {
+                match unit {
+                    // A program may put its own milliseconds into the same library's records.
+                    Unit::S => trial.fractional && median < 120.0,
+                    Unit::Ns => !trial.fractional && median >= 20_000.0,
+                    _ => true,
+                }
+            });
         let by_size = match median {
             median if trial.fractional && median < 1.0 => Unit::S,
             _ if trial.fractional => Unit::Ms,

@@ -98,6 +98,14 @@ impl Interpreter {
         if context.shape.is_none() && !(addressed(fields) && answered(fields)) {
             context.shape = self.read_message(fields);
         }
+        // An error may repeat the request and status that its last line is yet to report.
+        if self.paired
+            && addressed(fields)
+            && !fields.has(Role::Latency)
+            && self.open.contains_key(fields.bytes(Role::RequestId))
+        {
+            fields.remove(Role::Status);
+        }
         if self.paired && addressed(fields) != answered(fields) {
             return self.pair(fields, Context { time: Some(time), ..context }, sink);
         }
@@ -194,7 +202,9 @@ fn kind(fields: &Fields, answered: bool) -> Kind {
     let outgoing = !has(Role::Client) && (has(Role::Target) || fields.bytes(Role::Path).starts_with(b"http"));
     match () {
         () if outgoing => Kind::Call,
-        () if has(Role::Path) || has(Role::Route) || has(Role::Method) => Kind::Request,
+        () if has(Role::Path) || has(Role::Route) || (has(Role::Method) && has(Role::Status)) => {
+            Kind::Request
+        }
         () if has(Role::Statement) => Kind::Statement,
         () => Kind::Message,
     }

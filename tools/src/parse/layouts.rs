@@ -28,14 +28,24 @@ const KNOWN: &[Known] = &[
         pattern: r#"^(?:\S+: )?(?P<client>\S+):\d+ \[(?P<time>[^\]]+)\] \S+ \S+ (?:-?\d+/){4}\+?(?P<duration_ms>\d+) (?P<status>-?\d+) \+?(?P<bytes>\d+) .* "(?P<request>[^"]*)"#,
     },
     Known {
-        name: "aws-alb",
-        hint: " app/",
-        pattern: r#"^\w+ (?P<time>\S+) app/\S+ (?P<client>\S+):\d+ \S+ (?P<part1>\S+) (?P<part2>\S+) (?P<part3>\S+) (?P<status>\S+) \S+ \d+ (?P<bytes>\d+) "(?P<request>[^"]*)"#,
+        name: "aws-load-balancer",
+        hint: " HTTP/",
+        pattern: r#"^(?:\w+ )?(?P<time>\S+Z) \S+ (?P<client>\S+):\d+ \S+ (?P<part1>\S+) (?P<part2>\S+) (?P<part3>\S+) (?P<status>\S+) \S+ \d+ (?P<bytes>\d+) "(?P<request>[^"]*)"#,
     },
     Known {
         name: "uwsgi",
         hint: " => generated ",
         pattern: r"^\[pid: [^\]]*\] (?P<client>\S+) \([^)]*\) \{[^}]*\} \[(?P<time>[^\]]+)\] (?P<request>\S+ \S+) => generated (?P<bytes>\d+) bytes in (?P<duration>\d+ \w+) [^(]*(?:\(\) )?\(\S+ (?P<status>\d+)\)",
+    },
+    Known {
+        name: "squid",
+        hint: " TCP_",
+        pattern: r"^(?P<time>\d+\.\d+) +(?P<duration_ms>\d+) (?P<client>\S+) \w+/(?P<status>\d+) (?P<bytes>\d+) (?P<request>\S+ \S+)",
+    },
+    Known {
+        name: "postgresql-csv",
+        hint: ",\"",
+        pattern: r#"^(?P<time>\d{4}-[^,]+),(?:(?:"[^"]*"|[^,"]*),){10}(?P<level>[A-Z]+)\d?,\w{5},"(?P<message>(?:[^"]|"")*)"#,
     },
     Known {
         name: "capistrano",
@@ -92,9 +102,11 @@ impl Layout {
                 line.contains_str(KNOWN[*index].hint) && Known::compiled(*index).is_match(record)
             };
             if let Some(index) = (0..KNOWN.len()).find(fits) {
+                // In CSV, a record's later lines hold the hint too.
+                let Known { name, hint, .. } = KNOWN[index];
                 return Some(Self::new(
-                    KNOWN[index].name,
-                    KNOWN[index].hint,
+                    name,
+                    if name.ends_with("csv") { "" } else { hint },
                     Known::compiled(index).clone(),
                     keys,
                 ));

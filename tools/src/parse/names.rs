@@ -60,7 +60,7 @@ const NAMES: &[(Role, &str)] = &[
         "timestamp time ts t tdate datetime timeunixnano starttimeunixnano realtimetimestamp eventtime \
         timeiso8601 timelocal asctime starttime starttimestamp startutc startlocal timemillis instantepochsecond \
         timestamputc timeutc logtime timegenerated createdat created deployedat finishedat changedat startedat \
-        start msec epoch unixtime at when observedtimeunixnano receivetimestamp",
+        start msec epoch unixtime at when edgestarttimestamp edgeendtimestamp observedtimeunixnano receivetimestamp",
     ),
     (Role::Date, "date day"),
     (Role::EndTime, "endtimeunixnano endtime endtimestamp"),
@@ -84,24 +84,27 @@ const NAMES: &[(Role, &str)] = &[
         "stacktrace errorstacktrace exceptionstacktrace errstack errorstack stack excinfo exception x \
         traceback backtrace errorbacktrace errorverbose throwable",
     ),
-    (Role::Method, "method httpmethod requestmethod httprequestmethod csmethod verb grpcmethod rpcmethod"),
-    (Role::Route, "route httproute routepattern endpoint urlrule routetemplate"),
+    (
+        Role::Method,
+        "method httpmethod requestmethod httprequestmethod csmethod clientrequestmethod verb grpcmethod rpcmethod",
+    ),
+    (Role::Route, "route httproute routepattern endpoint urlrule routetemplate resourcepath"),
     (
         Role::Path,
         "path urlpath requestpath httppath uri requesturi csuristem httptarget requesturl urloriginal \
-        url httpurl urlfull originalurl",
+        url httpurl urlfull originalurl clientrequesturi xenvoyoriginpath",
     ),
     (Role::Request, "request requestline"),
     (
         Role::Status,
         "statuscode httpstatuscode httpresponsestatuscode httpstatus responsestatus responsecode \
-        scstatus downstreamstatus elbstatuscode status grpccode code",
+        scstatus downstreamstatus elbstatuscode edgeresponsestatus resultcode status grpccode code resp",
     ),
     (
         Role::Latency,
         "eventduration:ns requesttime:s rt:s timetaken:ms responsetime:ms querytime:s duration \
         latency elapsed took dur requestduration requestlatency elapsedtime processingtime executiontime \
-        totaltime servetime runtime upstreamresponsetime:s urt:s upstreamtime:s",
+        responselatency:ms latenciesrequest:ms totaltime servetime runtime upstreamresponsetime:s urt:s upstreamtime:s",
     ),
     (
         Role::Queries,
@@ -141,7 +144,7 @@ const NAMES: &[(Role, &str)] = &[
     (Role::Target, "peerservice upstream dependency upstreamservice targetservice callee peer"),
     (Role::Statement, "sql dbstatement dbquerytext statement"),
     (Role::Flag, "flag flagkey flagname featureflag featureflagkey toggle"),
-    (Role::Bundle, "scopelogs scopespans instrumentationlibraryspans spans values"),
+    (Role::Bundle, "scopelogs scopespans scopemetrics instrumentationlibraryspans spans values"),
 ];
 
 /// Objects whose fields mean what they would mean at the top of the record.
@@ -212,7 +215,9 @@ pub fn meaning(path: &str, own: &BTreeMap<Role, String>) -> Option<Meaning> {
         // `http.version` is the protocol's, and `db.duration` only a part of the request's.
         let misleading = match inner.role {
             Role::Version => ["http", "req", "request", "res", "response", "db"].contains(&&*squash(outer)),
-            Role::Latency | Role::Name => squash(outer) == "db",
+            // Loguru's `record.elapsed` is the age of the process.
+            Role::Latency => outer == "record" || squash(outer) == "db",
+            Role::Name => squash(outer) == "db",
             _ => false,
         };
         return (!misleading).then_some(Meaning { rank: inner.rank.saturating_sub(50).max(2), ..inner });
@@ -235,9 +240,7 @@ fn known(name: &str) -> Option<Meaning> {
                 return Some(*known);
             }
             _ if matches!(stem, "" | "time" | "total")
-                && name != "totals"
-                && name != "times"
-                && name != "ns" =>
+                && !["totals", "times", "ns", "s", "seconds"].contains(&name) =>
             {
                 return Some(Meaning { role: Role::Latency, rank: 150, unit: Some(unit) });
             }

@@ -1,6 +1,6 @@
 //! logfmt: `key=value key="a value"`.
 
-use super::{fields::Fields, keys::Keys};
+use super::{fields::Fields, keys::Keys, names::Role, value};
 use crate::bytes::{at, closing_quote, find, find_byte, is, run_end};
 
 #[inline]
@@ -39,6 +39,8 @@ pub fn parse<'a>(text: &'a [u8], keys: &mut Keys, fields: &mut Fields<'a>) {
         let key = keys.get(id);
         (previous, guess) = (Some(id), key.next);
         if let Some(meaning) = key.meaning {
+            let spaced = if meaning.role == Role::Latency { value::unit_end(text, end) } else { end };
+            let value = if spaced > end { &text[start..spaced] } else { value };
             fields.offer_named(meaning, || text[lead..start - 1].trim_ascii(), value);
         }
     }
@@ -49,6 +51,9 @@ pub fn parse<'a>(text: &'a [u8], keys: &mut Keys, fields: &mut Fields<'a>) {
 pub fn value_at(text: &[u8], start: usize) -> (&[u8], usize) {
     if at(text, start) == b'"' {
         let end = closing_quote(text, start + 1);
+        (&text[start + 1..end], end + 1)
+    } else if at(text, start) == b'\'' {
+        let end = find_byte(text, start + 1, b'\'');
         (&text[start + 1..end], end + 1)
     } else {
         let end = find_byte(text, start, b' ');

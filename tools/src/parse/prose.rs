@@ -14,10 +14,8 @@ use super::{
 use crate::bytes::{at, run_end};
 
 const METHODS: [&[u8]; 7] = [b"GET", b"POST", b"PUT", b"PATCH", b"DELETE", b"HEAD", b"OPTIONS"];
-const BEFORE_DURATION: [&[u8]; 11] = [
-    b"in", b"took", b"duration", b"elapsed", b"time", b"latency", b"cost", b"spent", b"taken", b"rt",
-    b"takes",
-];
+const BEFORE_DURATION: [&[u8]; 10] =
+    [b"took", b"duration", b"elapsed", b"time", b"latency", b"cost", b"spent", b"taken", b"rt", b"takes"];
 const BEFORE_STATUS: [&[u8]; 5] = [b"completed", b"status", b"responded", b"returned", b"sent"];
 /// A verb that starts a statement, and a word that must follow it.
 const SQL: [(&str, &str); 5] = [
@@ -56,6 +54,10 @@ pub fn read(text: &[u8], header: bool, keys: &Keys) -> Reading {
     if header {
         reading.add(Role::Message, start..text.trim_ascii_end().len().max(start));
     }
+    if !header {
+        let first = words.first().map(|word| &text[word.clone()]);
+        reading.level = first.filter(|word| word.iter().all(u8::is_ascii_uppercase)).and_then(Level::named);
+    }
     let statement = SQL
         .iter()
         .filter_map(|(verb, then)| text.find(verb).filter(|at| text[*at..].contains_str(then)))
@@ -80,7 +82,7 @@ pub fn read(text: &[u8], header: bool, keys: &Keys) -> Reading {
 
 /// Splits at spaces and punctuation, keeping paths, decimals and `key=value` whole.
 fn words(text: &[u8]) -> Vec<Range<usize>> {
-    let apart = |byte: u8| byte <= b' ' || b"[]()|,;\"'{}".contains(&byte);
+    let apart = |byte: u8| byte <= b' ' || b"[]()|,;\"'{}<>".contains(&byte);
     let mut words = Vec::with_capacity(24);
     let mut from = run_end(text, 0, apart);
     while from < text.len() && words.len() < MOST_WORDS {
@@ -112,8 +114,9 @@ impl Reading {
             let word = &text[range.clone()];
             // Apache writes `core:error`, Laravel `production.ERROR`, Python `ERROR:logger:message`.
             let last = word.rsplit(|byte| matches!(byte, b':' | b'.')).next().unwrap_or(word);
-            let first = word.split(|byte| *byte == b':').next().unwrap_or(word);
-            let bracketed = at(text, run_end(text, range.end, |byte| byte == b' ')) == b']';
+            let first = word.split(|byte| matches!(byte, b':' | b'/')).next().unwrap_or(word);
+            let bracketed = at(text, run_end(text, range.end, |byte| byte == b' ')) == b']'
+                || at(text, range.end) == b'>';
             let marked = |name: &&[u8]| {
                 name.iter().all(u8::is_ascii_uppercase)
                     || bracketed
@@ -124,7 +127,11 @@ impl Reading {
                 [first, last].iter().filter(|name| marked(name)).find_map(|name| Level::named(name))
             {
                 self.level = Some(level);
-                start = if Level::named(last).is_some() { range.end } else { range.start + first.len() };
+                start = if Level::named(last).is_some() || at(word, first.len()) == b'/' {
+                    range.end
+                } else {
+                    range.start + first.len()
+                };
                 break;
             }
             if matches!(word, b"DETAIL" | b"STATEMENT" | b"HINT" | b"CONTEXT") {
@@ -144,6 +151,12 @@ impl Reading {
             let end = match word {
                 [b'[', ..] => text[message..].find("] ").map_or(end, |close| message + close + 1),
                 _ if whole_number(word).is_some() && text[end..].starts_with(b" ---") => end,
+                // glog's thread, before `file.cc:12]`.
+                _ if whole_number(word).is_some()
+                    && text[..run_end(text, end + 1, |byte| byte > b' ').min(text.len())].ends_with(b"]") =>
+                {
+                    end
+                }
                 [b'a'..=b'z', .., b']' | b':']
                     if word.contains(&b'.')
                         && !word.ends_with(b"Error:")
@@ -182,9 +195,15 @@ impl Reading {
                     Some(meaning) if meaning.role == Role::Gauge => {
                         self.gauges.push((range.start..equals, value))
                     }
-                    // In a sentence, `time=12ms` is how long it took.
-                    Some(meaning) if meaning.role == Role::Time && text[value.clone()].ends_with(b"s") => {
+                    // In a sentence, `time=12ms` and `service=12ms` are how long it took.
+                    Some(meaning)
+                        if matches!(meaning.role, Role::Time | Role::Service)
+                            && is_duration(&text[value.clone()]) =>
+                    {
                         self.add(Role::Latency, value)
+                    }
+                    Some(meaning) if meaning.role == Role::Latency => {
+                        self.fields.push((meaning, value.start..value::unit_end(text, value.end)))
                     }
                     Some(meaning)
                         if !matches!(
@@ -231,9 +250,7 @@ impl Reading {
             let bare = digits == range.len();
             let unit_follows =
                 bare && Unit::named(word(place + 1).strip_suffix(b".").unwrap_or(word(place + 1))).is_some();
-            if unit_follows
-                || (!bare && word(place).contains(&b's') && value::duration(word(place), Unit::Ms).is_some())
-            {
+            if unit_follows || is_duration(word(place)) {
                 // "Retrying in 5s" is no measurement.
                 let ahead = place > 1
                     && matches!(
@@ -242,7 +259,16 @@ impl Reading {
                     );
                 let outcome = method.is_some()
                     && (self.has(Role::Status) || !follows(place, &[b"after", b"timeout", b"of"]));
-                if !ahead && (outcome || has_statement || follows(place, &BEFORE_DURATION)) {
+                let is_past = |earlier: usize| {
+                    word(earlier).ends_with(b"ed")
+                        || follows(
+                            earlier + 1,
+                            &[b"done", b"complete", b"ok", b"ran", b"built", b"sent", b"ready"],
+                        )
+                };
+                let measured =
+                    follows(place, &BEFORE_DURATION) || (follows(place, &[b"in"]) && (0..place).any(is_past));
+                if !ahead && (outcome || has_statement || measured) {
                     self.add(
                         Role::Latency,
                         range.start..if unit_follows { words[place + 1].end } else { range.end },
@@ -252,7 +278,7 @@ impl Reading {
                 self.add(Role::Queries, range.clone());
             } else if bare && whole_number(word(place)).is_some_and(|number| (100..600).contains(&number)) {
                 let near = method.is_some_and(|method| {
-                    (method.saturating_sub(3)..method + 6).contains(&place)
+                    (method.saturating_sub(3)..method + 8).contains(&place)
                         && !matches!(word(place + 1), b"bytes" | b"ms")
                 });
                 if (near && !follows(place, &[b"id", b"port", b"user", b"pid", b"line"]))
@@ -296,7 +322,13 @@ fn after_ids(text: &[u8], start: usize, keys: &Keys) -> usize {
 }
 
 fn is_address(word: &[u8]) -> bool {
-    word.to_str().is_ok_and(|word| word.parse::<std::net::Ipv4Addr>().is_ok())
+    word.to_str().is_ok_and(|word| {
+        word.split(':').next().is_some_and(|host| host.parse::<std::net::Ipv4Addr>().is_ok())
+    })
+}
+
+fn is_duration(word: &[u8]) -> bool {
+    word.contains(&b's') && value::duration(word, Unit::Ms).is_some()
 }
 
 /// The level of a line that states none, by its words.

@@ -115,7 +115,8 @@ impl Reader {
     #[inline(always)]
     fn plain_head(&mut self, line: &[u8]) -> Option<Head> {
         if at(line, 0) <= b' ' {
-            let stamp = (at(line, 1) > b' ').then(|| self.core.clock.find(line, 2))??;
+            let reach = if at(line, 1) == b'[' { 24 } else { 2 };
+            let stamp = (at(line, 1) > b' ').then(|| self.core.clock.find(line, reach))??;
             return Some(Head::Text(stamp));
         }
         if let Some(stamp) = self.core.clock.iso(line, 0) {
@@ -182,6 +183,24 @@ impl Reader {
     ) {
         let second = split_line(context.tail.trim_ascii_start()).0;
         let indented = at(context.tail, 0) <= b' ';
+        if let Head::Text(stamp) = head
+            && ((starts_with_level(second) && !first[stamp.end..].contains(&b':'))
+                || (indented && first.ends_with(b"]") && !frames::is_trace_line(second)))
+        {
+            // java.util.logging and .NET give the time and the logger a line of their own.
+            self.text(first, stamp, fields);
+            let (level, tail) =
+                (fields.level.filter(|_| indented), split_line(context.tail.trim_ascii_start()).1);
+            fields.clear();
+            fields.level = level;
+            return self.record(
+                Head::Untimed,
+                second,
+                fields,
+                Context { time: Some(stamp.time), tail, ..context },
+                sink,
+            );
+        }
         let continues = match head {
             Head::Layout => true,
             Head::Text(_) | Head::Untimed => {
@@ -354,7 +373,7 @@ impl Reader {
             let (raw, line_number) = (&rest[..length], number);
             rest = &rest[length..];
             number += u64::from(first_line != 0) * memchr::memchr_iter(b'\n', raw).count() as u64;
-            if let Some(changed) = Table::w3c(line, &self.core.keys) {
+            if let Some(changed) = Table::w3c(line, rest, &self.core.keys) {
                 table = changed;
             }
             if above_header || line.is_empty() || table.is_filler(&cells) {
@@ -370,6 +389,11 @@ impl Reader {
         }
         self.table = Some((table, csv));
     }
+}
+
+fn starts_with_level(line: &[u8]) -> bool {
+    let word = &line[..crate::bytes::run_end(line, 0, |byte| byte.is_ascii_uppercase())];
+    line[word.len()..].starts_with(b": ") && Level::named(word).is_some()
 }
 
 /// A level written before the time: glog's initial, or a word.

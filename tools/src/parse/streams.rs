@@ -59,6 +59,8 @@ impl Reader {
             (line, block) = split_line(block);
             if let Some(wrapped) = wrapper.unwrap(line, &mut self.core.clock) {
                 self.push(wrapped, None, number, sink);
+            } else if line.is_empty() {
+                // Every real line is wrapped, so this one came with the saving.
             } else if self.head(line).is_some() {
                 self.push(Wrapped { payload: line, ..Wrapped::default() }, None, number, sink);
             } else if let Some(pending) = self

@@ -19,6 +19,7 @@ const W3C_HEADER: &[u8] = b"#Fields: ";
 pub struct Table {
     pub delimiter: u8,
     pub header_line: u64,
+    is_w3c: bool,
     pub columns: Vec<(Vec<u8>, Option<Meaning>)>,
 }
 
@@ -64,7 +65,7 @@ impl Table {
         for number in 1..=HEADER_WITHIN as u64 {
             let line;
             (line, rest) = split_line(rest);
-            if let Some(table) = Self::w3c(line, keys) {
+            if let Some(table) = Self::w3c(line, rest, keys) {
                 return Some(table);
             }
             if line.starts_with(b"{") {
@@ -82,17 +83,20 @@ impl Table {
     }
 
     /// The table that a `#Fields:` directive announces.
-    pub fn w3c(line: &[u8], keys: &Keys) -> Option<Self> {
+    pub fn w3c(line: &[u8], below: &[u8], keys: &Keys) -> Option<Self> {
         let names = line.strip_prefix(W3C_HEADER)?.trim_ascii().split(|byte| *byte == b' ');
-        Some(Self {
-            delimiter: b' ',
-            header_line: 0,
-            columns: names.map(|name| column(name, keys)).collect(),
-        })
+        let mut columns: Vec<_> = names.map(|name| column(name, keys)).collect();
+        // CloudFront writes the format with tabs, and its durations in seconds.
+        let is_tabbed = split_line(below).0.contains(&b'\t');
+        let meanings = columns.iter_mut().filter_map(|(_, meaning)| meaning.as_mut());
+        meanings
+            .filter(|meaning| is_tabbed && meaning.role == Role::Latency)
+            .for_each(|meaning| meaning.unit = Some(Unit::S));
+        Some(Self { delimiter: if is_tabbed { b'\t' } else { b' ' }, header_line: 0, is_w3c: true, columns })
     }
 
     fn headed(line: &[u8], below: &[u8], delimiter: u8, keys: &Keys, clock: &mut Clock) -> Option<Self> {
-        let mut table = Self { delimiter, header_line: 0, columns: Vec::new() };
+        let mut table = Self { delimiter, header_line: 0, is_w3c: false, columns: Vec::new() };
         let (mut reader, mut cells) = (line.contains(&delimiter).then(|| table.reader())?, Cells::default());
         cells.read(&mut reader, line);
         let is_name = |cell: &[u8]| {
@@ -118,8 +122,16 @@ impl Table {
         }
         let named_time = |table: &Self| table.has(Role::Time) || table.has(Role::Date);
         if !named_time(&table) {
-            let timed = cells.iter().position(|cell| clock.value(cell).is_some())?;
-            table.columns.get_mut(timed)?.1 = Some(Meaning::certain(Role::Time));
+            // The names may be in any language, and the date in a column of its own.
+            let row: Vec<&[u8]> = cells.iter().collect();
+            let mut is_time = |text: &[u8]| text.len() <= 40 && clock.value(text).is_some();
+            if let Some(timed) = row.iter().position(|cell| is_time(cell)) {
+                table.columns.get_mut(timed)?.1 = Some(Meaning::certain(Role::Time));
+            } else {
+                let dated = row.windows(2).position(|pair| is_time(&pair.join(&b' ')))?;
+                table.columns.get_mut(dated + 1)?.1 = Some(Meaning::certain(Role::Time));
+                table.columns[dated].1 = Some(Meaning::certain(Role::Date));
+            }
         }
         if !cells.iter().any(|cell| cell.iter().any(u8::is_ascii_digit)) && filled(&cells) {
             return None;
@@ -155,12 +167,12 @@ impl Table {
     }
 
     pub fn is_w3c(&self) -> bool {
-        self.delimiter == b' '
+        self.is_w3c
     }
 
     pub fn name(&self) -> &'static str {
         match self.delimiter {
-            b' ' => "w3c",
+            _ if self.is_w3c => "w3c",
             b'\t' => "tsv",
             _ => "csv",
         }

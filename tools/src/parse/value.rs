@@ -101,6 +101,16 @@ fn with_units(mut text: &[u8], bare: Unit) -> Option<f64> {
     Some(total)
 }
 
+/// Where a value that ends at `end` really ends, if its unit follows after a space.
+#[inline(always)]
+pub fn unit_end(text: &[u8], end: usize) -> usize {
+    if at(text, end) != b' ' || !at(text, end.wrapping_sub(1)).is_ascii_digit() {
+        return end;
+    }
+    let after = run_end(text, end + 1, |byte| byte.is_ascii_alphabetic() || byte > 127);
+    if at(text, after) != b'=' && Unit::named(&text[end + 1..after]).is_some() { after } else { end }
+}
+
 pub fn states_unit(text: &[u8]) -> bool {
     text.iter().any(|byte| matches!(byte, b's' | b'S' | b'm' | b'h' | b':'))
 }

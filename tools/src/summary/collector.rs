@@ -72,7 +72,8 @@ impl<'a> Collector<'a> {
         let cell = table.cell(index, record.time);
         cell.count += 1;
         cell.failed += u32::from(failed);
-        cell.rejected += u32::from((400..500).contains(&record.status));
+        let rejected = (400..500).contains(&record.status);
+        cell.rejected += u32::from(rejected);
         if let Some(latency) = record.latency {
             cell.spread.add(latency);
         }
@@ -94,8 +95,10 @@ impl<'a> Collector<'a> {
         }
         let row = &mut table.rows[index];
         source.keep_samples(row, record);
-        if failed && row.failed.as_ref().is_none_or(|kept| record.time / SECOND > kept.time / SECOND) {
-            row.failed.get_or_insert_default().take(record, source.index);
+        let kept = &mut row.refused[usize::from(rejected)];
+        if (failed || rejected) && kept.as_ref().is_none_or(|kept| record.time / SECOND > kept.time / SECOND)
+        {
+            kept.get_or_insert_default().take(record, source.index);
         }
         source.follow(&mut self.summary.journeys, row, record, failed);
     }

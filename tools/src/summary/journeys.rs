@@ -8,11 +8,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::table::Key;
-use crate::time::Micros;
+use crate::time::{Micros, SECOND};
 
 const MOST_STEPS: usize = 100_000;
 /// An id on more records than this is no request's.
 const LONGEST_JOURNEY: usize = 5_000;
+
+const LONGEST_PAUSE: Micros = 20 * SECOND;
 
 /// One record of a request.
 #[derive(Clone, Debug)]
@@ -88,7 +90,12 @@ impl Journeys {
 
     /// Each request's steps, in order of time.
     pub fn iter(&self) -> impl Iterator<Item = &[Step]> {
-        self.steps.chunk_by(|one, other| one.id == other.id).filter(|steps| steps.len() <= LONGEST_JOURNEY)
+        // A process counts its requests from the start again, so an id can come back later.
+        let follows = |one: &Step, next: &Step| {
+            one.id == next.id
+                && next.time - one.time < LONGEST_PAUSE + i64::from(one.latency.max(next.latency))
+        };
+        self.steps.chunk_by(follows).filter(|steps| steps.len() <= LONGEST_JOURNEY)
     }
 
     /// One request in this many was followed.

@@ -19,6 +19,7 @@ pub struct Sample {
     pub file: usize,
     pub line: u64,
     pub latency: u64,
+    pub status: u16,
     raw: Vec<u8>,
     detail: Vec<u8>,
     escaped: bool,
@@ -26,7 +27,7 @@ pub struct Sample {
 
 impl Sample {
     pub(super) fn take(&mut self, record: &Record, file: usize) {
-        (self.time, self.file, self.line) = (record.time, file, record.line);
+        (self.time, self.file, self.line, self.status) = (record.time, file, record.line, record.status);
         (self.latency, self.escaped) = (record.latency.unwrap_or(0), record.fields.escaped);
         record.raw[..record.raw.len().min(LONGEST_TEXT)].clone_into(&mut self.raw);
         self.detail.clear();

@@ -40,8 +40,8 @@ pub struct Row {
     pub first: Sample,
     /// For a request, the slowest. For a message, one of the last.
     pub notable: Sample,
-    /// One of the last that failed.
-    pub failed: Option<Box<Sample>>,
+    /// One of the last that failed, and one of the last that were rejected.
+    pub refused: [Option<Box<Sample>>; 2],
     pub(super) cursor: usize,
 }
 
@@ -104,7 +104,7 @@ impl Table {
                 last,
                 first,
                 notable,
-                failed: None,
+                refused: [None, None],
                 cursor: 0,
             })
         });
@@ -240,11 +240,12 @@ impl Row {
         if rank(&other.notable) > rank(&self.notable) {
             self.notable = other.notable;
         }
-        self.failed = self
-            .failed
-            .take()
-            .into_iter()
-            .chain(other.failed)
-            .max_by_key(|sample| (sample.time / SECOND, std::cmp::Reverse(sample.order())));
+        for (ours, theirs) in self.refused.iter_mut().zip(other.refused) {
+            *ours = ours
+                .take()
+                .into_iter()
+                .chain(theirs)
+                .max_by_key(|sample| (sample.time / SECOND, std::cmp::Reverse(sample.order())));
+        }
     }
 }

@@ -304,7 +304,12 @@ impl Clock {
                 self.stated_offset = Some(offset);
                 (offset, after, true)
             }
-            None => (self.local_offset(civil)?, end, false),
+            None => match zone::region(text, end)
+                .and_then(|(name, after)| Some((offset_in(&TimeZone::get(name).ok()?, civil)?, after)))
+            {
+                Some((offset, after)) => (offset, after, true),
+                None => (self.local_offset(civil)?, end, false),
+            },
         };
         PLAUSIBLE.contains(&civil).then_some(Stamp { time: civil - offset, start, end, zoned })
     }
@@ -313,11 +318,14 @@ impl Clock {
         self.assumed.zone = true;
         let quarter = civil / (15 * MINUTE);
         if quarter != self.last_offset.0 {
-            let wall = TimeZone::UTC.to_datetime(timestamp(civil));
-            self.last_offset = (quarter, civil - self.zone.to_timestamp(wall).ok()?.as_microsecond());
+            self.last_offset = (quarter, offset_in(&self.zone, civil)?);
         }
         Some(self.last_offset.1)
     }
+}
+
+fn offset_in(zone: &TimeZone, civil: Micros) -> Option<Micros> {
+    Some(civil - zone.to_timestamp(TimeZone::UTC.to_datetime(timestamp(civil))).ok()?.as_microsecond())
 }
 
 impl Day {

@@ -6,37 +6,15 @@ use super::{HOUR, MINUTE, Micros, SECOND, two_digits};
 use crate::bytes::{at, run_end};
 
 /// Minutes east of UTC. Abbreviations with several meanings (CST, IST) are left out, and count as no zone.
-const ABBREVIATIONS: [(&str, i64); 30] = [
-    ("UTC", 0),
-    ("GMT", 0),
-    ("WET", 0),
-    ("WEST", 60),
-    ("BST", 60),
-    ("CET", 60),
-    ("CEST", 120),
-    ("EET", 120),
-    ("EEST", 180),
-    ("MSK", 180),
-    ("SAST", 120),
-    ("PKT", 300),
-    ("HKT", 480),
-    ("SGT", 480),
-    ("JST", 540),
-    ("KST", 540),
-    ("AEST", 600),
-    ("AEDT", 660),
-    ("NZST", 720),
-    ("NZDT", 780),
-    ("BRT", -180),
-    ("EST", -300),
-    ("EDT", -240),
-    ("CDT", -300),
-    ("MST", -420),
-    ("MDT", -360),
-    ("PST", -480),
-    ("PDT", -420),
-    ("AKST", -540),
-    ("HST", -600),
+#[rustfmt::skip]
+const ABBREVIATIONS: &[(&str, i64)] = &[
+    ("UTC", 0), ("GMT", 0), ("WET", 0), ("WEST", 60), ("BST", 60), ("CET", 60), ("WAT", 60), ("CEST", 120),
+    ("EET", 120), ("SAST", 120), ("CAT", 120), ("EEST", 180), ("MSK", 180), ("EAT", 180), ("IDT", 180),
+    ("PKT", 300), ("NPT", 345), ("WIB", 420), ("ICT", 420), ("HKT", 480), ("SGT", 480), ("MYT", 480),
+    ("PHT", 480), ("AWST", 480), ("WITA", 480), ("JST", 540), ("KST", 540), ("WIT", 540), ("ACST", 570),
+    ("AEST", 600), ("ACDT", 630), ("AEDT", 660), ("NZST", 720), ("NZDT", 780), ("BRT", -180), ("ADT", -180),
+    ("EDT", -240), ("EST", -300), ("CDT", -300), ("MDT", -360), ("MST", -420), ("PDT", -420), ("PST", -480),
+    ("AKDT", -480), ("AKST", -540), ("HST", -600),
 ];
 
 pub fn abbreviation_offset(word: &[u8]) -> Option<Micros> {
@@ -69,13 +47,36 @@ pub(super) fn stated(text: &[u8], from: usize) -> Option<(Micros, usize)> {
         return Some((offset, named(text, end + 1).filter(|_| at(text, end) == b' ').map_or(end, |n| n.1)));
     }
     let (offset, end) = named(text, start)?;
-    Some(numeric(text, end).filter(|_| offset == 0).unwrap_or((offset, end)))
+    Some(numeric(text, end).or_else(|| one_digit(text, end)).filter(|_| offset == 0).unwrap_or((offset, end)))
+}
+
+/// `GMT+8` and `UTC-3:30`.
+fn one_digit(text: &[u8], start: usize) -> Option<(Micros, usize)> {
+    let padded = [
+        at(text, start),
+        b'0',
+        at(text, start + 1),
+        at(text, start + 2),
+        at(text, start + 3),
+        at(text, start + 4),
+    ];
+    numeric(&padded, 0).map(|(offset, end)| (offset, start + end - 1))
+}
+
+/// The name of a zone such as `Europe/Berlin` after a space, and where it ends.
+pub(super) fn region(text: &[u8], from: usize) -> Option<(&str, usize)> {
+    let area = run_end(text, from + 1, |byte| byte.is_ascii_alphabetic());
+    if at(text, from) != b' ' || at(text, area) != b'/' || !at(text, from + 2).is_ascii_lowercase() {
+        return None;
+    }
+    let end = run_end(text, area, |byte| byte.is_ascii_alphabetic() || b"/_-".contains(&byte));
+    Some((str::from_utf8(&text[from + 1..end]).ok()?, end))
 }
 
 fn named(text: &[u8], start: usize) -> Option<(Micros, usize)> {
     let end = run_end(text, start, |byte| byte.is_ascii_alphabetic());
     let word = text.get(start..end)?;
-    let could_be = matches!(word, [_, _, b'T' | b'C' | b'K'] | [_, _, _, b'T']);
+    let could_be = matches!(word, [_, _, b'T' | b'C' | b'K' | b'B'] | [_, _, _, b'T' | b'A']);
     Some((abbreviation_offset(could_be.then_some(word)?)?, end))
 }
 

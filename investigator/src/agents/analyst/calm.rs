@@ -141,8 +141,15 @@ fn doubt(brief: Brief) -> Option<(Fact, &'static str)> {
             .filter(|_| !could_show);
     };
     let (before, during) = (&compared.before, &compared.during);
+    let served_until = measured.active.map_or(covered.until, |active| active.until);
+    let usual_gap = MINUTE as f64
+        / measured.overview.whole.as_ref().map_or(1.0, |whole| whole.before.per_minute().max(1e-3));
     let seen = |text: String, advice| Some((Fact::logged(text, &compared.source), advice));
     match (during.latency_ms, claims.latency_ms) {
+        _ if (asked - served_until) as f64 > (20.0 * usual_gap).max(1e7) => seen(
+            format!("its requests stop at {}, before the alert", say::instant(served_until)),
+            "Check that the service is up, and still logs",
+        ),
         _ if before.count >= 5 * ENOUGH && during.per_minute() < 0.25 * before.per_minute() => seen(
             format!(
                 "requests fell from {} to {} a minute",
@@ -165,6 +172,16 @@ fn doubt(brief: Brief) -> Option<(Fact, &'static str)> {
             ),
             "Run again with older logs",
         ),
+        _ if claims.about_errors
+            && during.failed >= 3
+            && during.failure_share() > 3.0 * before.failure_share() + 0.01 =>
+        {
+            let [usual, now] = [before, during].map(|stats| say::percent(stats.failure_share()));
+            seen(
+                format!("failures went from {usual} to {now}, in too few requests to rule out chance"),
+                "Run again in a few minutes",
+            )
+        }
         _ if claims.about_errors && during.failure_share() >= 0.05 => seen(
             format!("{} of requests fail, and did when the logs begin", say::percent(during.failure_share())),
             "Run again with older logs",

@@ -100,6 +100,21 @@ fn impact(case: &Case) -> Option<Fact> {
     };
     let failures = format!("{} failed ({})", count(failed), percent(whole.during.failure_share()));
     let brief = match overview.affected {
+        _ if case
+            .measured
+            .symptoms
+            .iter()
+            .find(|symptom| symptom.is_felt())
+            .is_some_and(|worst| worst.what == What::Rejected) =>
+        {
+            let rejected = whole.during.rejected;
+            format!(
+                "of {}, {} were answered 4xx ({}) and {failures}",
+                several(all, "request"),
+                count(rejected),
+                percent(rejected as f64 / all as f64)
+            )
+        }
         affected if affected > 2 * failed && case.measured.symptoms.iter().any(slowed) => {
             let share = percent(affected as f64 / all as f64);
             let failures = if failed == 0 { "none failed".into() } else { failures };

@@ -4,6 +4,7 @@ use coroner_tools::measure::What;
 
 use super::{Analysis, Brief, blind_spots, remedy, ruled_out, timeline, verdict};
 use crate::{
+    catalogue,
     evidence::{Fact, Ledger, Origin},
     facts,
     report::{Block, Cause, Section},
@@ -205,7 +206,19 @@ fn actions(analysis: &Analysis, ledger: &mut Ledger) -> Vec<Block> {
             };
             items.push(ledger.claim(cause.pattern.map_or(&general, |pattern| &pattern.action), fact));
         }
-        None => items.push(ledger.claim("Confirm or rule out each hypothesis, starting with the first", [])),
+        None => {
+            items.push(ledger.claim("Confirm or rule out each hypothesis, starting with the first", []));
+            let usual = analysis
+                .brief
+                .research
+                .patterns
+                .iter()
+                .filter_map(|id| catalogue::get(id))
+                .filter(|pattern| pattern.diff.is_none() && analysis.theories.trigger.is_none());
+            items.extend(usual.take(2).map(|pattern| {
+                ledger.claim(format!("Rule out a common cause of such alerts. {}", pattern.check), [])
+            }));
+        }
     }
     let late = analysis
         .brief

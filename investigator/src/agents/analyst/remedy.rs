@@ -37,7 +37,7 @@ pub(super) fn do_now(analysis: &Analysis, ledger: &mut Ledger) -> Claim {
         (None, _) => {}
     }
     if analysis.cause().is_none() {
-        let fitting = || analysis.brief.research.patterns.iter().find_map(|id| catalogue::get(id));
+        let fitting = || analysis.brief.research.named.as_deref().and_then(catalogue::get);
         let lead = verdict::lead(analysis);
         match (lead.and_then(|lead| lead.pattern), lead, fitting()) {
             (Some(pattern), ..) => advice.say(format!("To check the lead: {}", lowered(&pattern.check))),
@@ -45,6 +45,7 @@ pub(super) fn do_now(analysis: &Analysis, ledger: &mut Ledger) -> Claim {
             (None, None, _) if analysis.brief.request.repo.is_none() => {
                 advice.say("Run again with the repository, and the logs of the deploys and dependencies.")
             }
+            (None, None, _) if analysis.theories.trigger.is_some() => {}
             (None, None, Some(pattern)) => {
                 advice.say(format!("Look at the dependencies and the host. {}", pattern.check))
             }

@@ -97,7 +97,13 @@ fn innocents(analysis: &Analysis, deploy: &Deploy, shipment: &Shipment) -> Optio
             .iter()
             .any(|theory| theory.commit.as_ref() == Some(commit) && theory.diagnosis_weight >= 1.0)
     };
-    let cleared: Vec<_> = shipment.suspects.iter().filter(|suspect| !is_suspected(&suspect.commit)).collect();
+    let cleared: Vec<_> = shipment
+        .suspects
+        .iter()
+        .filter(|suspect| {
+            suspect.alibi.is_some() || (analysis.cause().is_some() && !is_suspected(&suspect.commit))
+        })
+        .collect();
     let reasons = [
         (Some(Alibi::Inert), "changed only tests, documents or formatting"),
         (Some(Alibi::OtherService), "changed only other services"),

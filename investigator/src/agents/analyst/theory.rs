@@ -65,7 +65,10 @@ impl Theories {
     pub fn listed(&self) -> impl Iterator<Item = &Theory> {
         let is_settled = self.ranked.first().is_some_and(Theory::is_sure);
         let worthy = move |(place, theory): &(usize, &Theory)| {
-            theory.confidence >= 0.02 || (*place < 3 && (!is_settled || theory.diagnosis_weight >= 1.0))
+            theory.confidence >= 0.02
+                || (*place < 3
+                    && (theory.diagnosis_weight >= 1.0
+                        || (!is_settled && (*place == 0 || theory.commit.is_some()))))
         };
         self.ranked.iter().take(6).enumerate().filter(worthy).map(|(_, theory)| theory)
     }
@@ -114,9 +117,10 @@ impl Theory {
                     if flag.service.is_empty() { own } else { flag.service.clone() },
                 )
             }
-            (Candidate::Neighbour(name), _) => {
-                (name.clone(), if name == UNNAMED { String::new() } else { name.clone() })
-            }
+            (Candidate::Neighbour(name), _) => (
+                if name == "database" { "the database".into() } else { name.clone() },
+                if name == UNNAMED { String::new() } else { name.clone() },
+            ),
             _ => (say::service(&own).to_owned(), own),
         };
         let does = does.unwrap_or_else(|| match commit {
@@ -167,6 +171,6 @@ impl Theory {
 
 fn shipped(deploy: &Deploy, commit: &str, subject: &str) -> Fact {
     let origin = Origin::Commit { commit: commit.into(), path: String::new(), line: 0 };
-    Fact::new(format!("{} was shipped in {}", say::short(commit), facts::release(deploy)), origin)
+    Fact::new(format!("{} was shipped in release {}", say::short(commit), facts::release(deploy)), origin)
         .with(format!("its subject is {}", quote(subject)))
 }

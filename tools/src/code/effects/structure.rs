@@ -13,10 +13,12 @@ use crate::code::{
 };
 
 const LOOP_STARTS: [&str; 5] = ["for ", "for(", "foreach", "while ", "while("];
-const LOOP_CALLS: [&str; 10] = [
+const LOOP_CALLS: [&str; 13] = [
     ".each", ".map(", ".map ", ".foreach(", ".flatmap(", ".flat_map", ".sum {", ".select(", ".filter(",
-    ".find_each",
+    ".find_each", "array_map(", " map(", "(map(",
 ];
+const SEARCHES: [&str; 7] =
+    [".includes(", ".indexOf(", ".find(", ".some(", ".index(", "in_array(", ".include?("];
 const LOCKS: [&str; 9] = [
     "synchronize", ".lock(", ".rlock(", "lock:", "lock (", "with_lock", "runexclusive", "mutex.acquire",
     "withlock",
@@ -48,6 +50,10 @@ pub enum Structure {
     IoAdded,
     /// More work while a lock is held.
     WorkUnderLock,
+    /// More loops inside loops.
+    LoopsNested,
+    /// A line that names a broken route is gone.
+    RouteRemoved,
     /// More logging inside a loop.
     LoggingInLoop,
     /// Something is acquired and, on some path, no longer released.
@@ -66,6 +72,9 @@ struct Versions<'a> {
 impl Structure {
     pub(super) fn find<'e>(self, edit: &'e Edit, scene: &Scene) -> Vec<Finding<'e>> {
         let (index, path) = (scene.index, scene.deployed_path(&edit.path));
+        if self == Self::RouteRemoved {
+            return removed_route(edit, scene).into_iter().collect();
+        }
         let mut names: Vec<&str> = edit
             .changes()
             .filter(|_| edit.kind == FileKind::Code)
@@ -100,6 +109,22 @@ impl Structure {
                         |lines: &[&str]| looped(lines).into_iter().filter(|line| is_logging(line)).count();
                     logging(&function.new) > logging(&function.old)
                 }
+                Self::LoopsNested => {
+                    let searches = |line: &&str| {
+                        mentions(line, &LOOP_CALLS)
+                            || mentions(line, &SEARCHES)
+                            || LOOP_STARTS.iter().any(|start| line.trim_start().starts_with(start))
+                    };
+                    let inner = |lines: &[&str]| {
+                        looped(lines)
+                            .into_iter()
+                            .filter(|line| !line.starts_with('.'))
+                            .filter(searches)
+                            .count()
+                    };
+                    !function.old.is_empty() && inner(&function.new) > inner(&function.old)
+                }
+                Self::RouteRemoved => false,
                 Self::ReleaseMissed => leaks(&function),
                 Self::UnboundedGrowth => grows_for_ever(&function, edit),
             };
@@ -119,11 +144,27 @@ impl Structure {
                 mentions(&lower, if line.sign == '+' { &ACQUIRES[..] } else { &RELEASES[..] })
             }
             Self::UnboundedGrowth => line.sign == '+' && mentions(&lower, &GROWS),
+            Self::LoopsNested | Self::RouteRemoved => line.sign == '+',
             Self::LoggingInLoop => line.sign == '+' && is_logging(&line.text),
             Self::WorkUnderLock => line.sign == '+' && mentions(&lower, &LOCKS),
             Self::IoInLoop | Self::IoAdded => line.sign == '+' && does_io(&line.text),
         }
     }
+}
+
+fn removed_route<'e>(edit: &'e Edit, scene: &Scene) -> Option<Finding<'e>> {
+    let mut segments = scene
+        .leads
+        .broken_routes
+        .iter()
+        .flat_map(|route| route.split('/').skip(1))
+        .filter(|segment| segment.len() > 1 && !segment.starts_with('{'));
+    segments.find_map(|segment| {
+        let names = |text: &str| text.split(['"', '\'', '`', '/', ':', ',', ' ']).any(|word| word == segment);
+        let count = |text: &str| text.lines().filter(|line| names(line)).count();
+        let (hunk, line) = edit.changes().find(|(_, line)| line.sign == '-' && names(&line.text))?;
+        (count(&edit.new) < count(&edit.old)).then(|| Finding::new(Tie::Effect, edit, hunk, line))
+    })
 }
 
 /// The code that runs once for each item of a loop.

@@ -7,13 +7,19 @@ use crate::{
     code::{
         Leads, Tie,
         edit::{Edit, FileKind, Hunk, Line},
-        likeness::is_logging,
         words,
     },
     parse::squash,
+    redact::redact,
     summary::naming::ANY_WORD,
 };
 
+const BROKEN_INTERFACE: [&str; 16] = [
+    "ImportError", "ModuleNotFound", "NoClassDefFound", "ClassNotFound", "NoSuchMethod", "AbstractMethod",
+    "has no attribute", "unexpected keyword", "undefined method", "uninitialized constant",
+    "is not a function", "is not a constructor", "Cannot find module", "not defined by", "deprecated",
+    "wrong number of arg",
+];
 /// A shorter phrase could be in any code.
 const SHORTEST_PHRASE: usize = 14;
 
@@ -52,10 +58,8 @@ pub fn identifiers(leads: &Leads, sites: &[Site]) -> HashMap<String, (String, f6
         }
     }
     for site in sites.iter().filter(|site| site.depth < 3) {
-        site.line
-            .iter()
-            .flat_map(|(_, text)| words::identifiers(text))
-            .for_each(|(_, name)| add(name, 0.5 * site.weight(), site.error));
+        let line = site.line.as_ref().map_or(String::new(), |(_, text)| redact(text));
+        words::identifiers(&line).for_each(|(_, name)| add(name, 0.5 * site.weight(), site.error));
         add(&site.function, 0.4 * site.weight(), site.error);
     }
     found
@@ -80,10 +84,10 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             (&scene.identifiers[&key], removed.or(added).expect("one side uses it"));
         // A name that appears or vanishes says more than one that a rewritten line keeps.
         let degree = weight
+            * line.gravity()
             * match (removed, added) {
                 (Some(_), Some(_)) => 0.6,
                 (Some(_), None) if *weight >= 1.0 && !edit.new.contains(&**name) => 1.3,
-                _ if is_logging(&line.text) => 0.4,
                 _ => 1.0,
             };
         found.push(Finding {
@@ -98,7 +102,7 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
         squash(edit.path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default());
     if let Some(((name, weight, error), (hunk, line))) = scene.identifiers.get(&stem).zip(changes.first()) {
         found.push(Finding {
-            degree: 0.8 * weight,
+            degree: 0.8 * weight * line.gravity(),
             subject: name.clone(),
             error: Some(*error),
             ..Finding::new(Tie::Identifier, edit, hunk, line)
@@ -135,9 +139,7 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
         let brought =
             literals(&lead.text).filter(|literal| !edit.old.contains(literal)).find_map(|literal| {
                 let holds = |line: &Line| {
-                    line.sign == '+'
-                        && !is_logging(&line.text)
-                        && pieces(&line.text).any(|piece| piece == literal)
+                    line.sign == '+' && !line.slight && pieces(&line.text).any(|piece| piece == literal)
                 };
                 Some((literal, changes.iter().find(|(_, line)| holds(line))?))
             });
@@ -155,12 +157,17 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
         .map(|piece| piece.trim_matches(['.', '/']))
 }
 
-/// The host names, paths and hyphenated names in an error. A dotted name with a capital is a class's.
+/// The host names, ports, paths and hyphenated names in an error. A dotted name with a capital is a class's.
 fn literals(error: &str) -> impl Iterator<Item = &str> {
     let is_literal = |piece: &&str| {
         piece.len() >= 7 && piece.contains(['-', '.', '/']) && !piece.contains(char::is_uppercase)
     };
-    pieces(error).filter(is_literal).take(12)
+    let is_port = |piece: &&str| {
+        (4..=5).contains(&piece.len())
+            && piece.parse::<u16>().is_ok()
+            && [":", "port=", "port "].iter().any(|lead| error.contains(&format!("{lead}{piece}")))
+    };
+    pieces(error).filter(move |piece| is_literal(piece) || is_port(piece)).take(12)
 }
 
 /// A changed dependency whose code is among the frames that failed, or whose name is in the error.
@@ -183,6 +190,8 @@ fn libraries<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene
             .chain(literals(&lead.text))
             .flat_map(words::split)
             .collect();
+        // A library also raises errors for its caller's mistakes. A name that is gone is its own doing.
+        let degree = if words::mentions(&lead.text, &BROKEN_INTERFACE) { 1.0 } else { 0.55 };
         let bump = changes.iter().filter(|(_, line)| line.sign == '+').find_map(|(hunk, line)| {
             // Maven puts the name on the line above the version.
             let above = edit.new.lines().nth(line.number.saturating_sub(1)).filter(|_| {
@@ -202,6 +211,7 @@ fn libraries<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene
         });
         found.extend(bump.map(|(subject, hunk, line)| Finding {
             subject,
+            degree,
             error: Some(error),
             ..Finding::new(Tie::Library, edit, hunk, line)
         }));

@@ -13,6 +13,7 @@ use crate::{
     },
     frames::Frame,
     git::Repo,
+    parse::squash,
 };
 
 /// Frames further out than this are the same in every trace.
@@ -33,6 +34,8 @@ pub struct Site {
     beside: Vec<(String, f64)>,
     /// The functions that ran before it failed, each with how likely it is to have supplied the bad value.
     called: Vec<(String, f64)>,
+    /// The squashed names on the line and just above it, where the conditions that led to it stand.
+    reads: Vec<String>,
 }
 
 impl Site {
@@ -133,6 +136,17 @@ impl Site {
                 .filter(|(text, _)| text.len() > 8)
                 .collect(),
             called,
+            reads: line
+                .iter()
+                .flat_map(|line| {
+                    &source.lines[line
+                        .saturating_sub(BESIDE)
+                        .max(function.map_or(*line, |function| function.lines.start + 1).min(*line))
+                        ..=*line]
+                })
+                .flat_map(|text| words::identifiers(text))
+                .map(|(_, name)| squash(name))
+                .collect(),
             line: line.map(|line| (line, text.to_owned())),
             error: 0,
             depth: 0,
@@ -152,6 +166,12 @@ impl Site {
     fn describe(&self) -> String {
         self.line.as_ref().map_or(self.path.clone(), |(line, _)| format!("{}:{}", self.path, line + 1))
     }
+}
+
+/// The squashed name that a line of configuration, or a constant's declaration, gives a value to.
+fn setting_name(line: &str) -> Option<String> {
+    let (_, name) = words::identifiers(line.split_once(['=', ':'])?.0).last()?;
+    Some(squash(name)).filter(|name| !words::is_common(name))
 }
 
 fn calls<'a>(line: &'a str, path: &'a str) -> impl Iterator<Item = String> {
@@ -213,9 +233,9 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
     for site in scene.sites {
         // Adds the change that `degree` rates highest, if it rates any.
         let mut add = |tie: Tie, subject: &str, degree: &dyn Fn(&Line) -> Option<f64>| {
-            // A line that only logs breaks little but itself.
-            let harmless =
-                |line: &Line| if tie != Tie::FailingLine && is_logging(&line.text) { 0.4 } else { 1.0 };
+            let harmless = |line: &Line| {
+                if tie == Tie::FailingLine && is_logging(&line.text) { 1.0 } else { line.gravity() }
+            };
             let rated = changes
                 .iter()
                 .rev()
@@ -266,6 +286,18 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
                     || add(Tie::Function, &site.function, &|line| in_function(line).then_some(weight))
                     || add(Tie::File, &site.path, &|_| Some(site.weight()));
             }
+        }
+        if site.depth < 4 {
+            let is_read = |line: &Line| {
+                edit.function_of(line).is_none()
+                    && setting_name(&line.text).is_some_and(|name| {
+                        site.reads.contains(&name)
+                            && edit.old.lines().any(|old| setting_name(old).as_ref() == Some(&name))
+                    })
+            };
+            add(Tie::Setting, &site.describe(), &|line| {
+                (line.sign == '+' && is_read(line)).then(|| site.line_weight())
+            });
         }
         // Reading a file's functions is worth it only if it defines one of the names.
         let on_stack = |name: &String| scene.sites.iter().any(|other| other.function == *name);
