@@ -33,7 +33,7 @@ fn tie(link: &Link) -> Option<(f64, String)> {
             (if link.error.is_some() { 7.0 } else { 2.0 }, format!("added the message {subject}"))
         }
         Tie::Setting => {
-            (6.5, format!("changed a setting that is read at {subject}, a line in the stack trace"))
+            (6.0, format!("changed a setting that is read at {subject}, a line in the stack trace"))
         }
         Tie::Literal => (7.5, format!("brought in {subject}, which the error quotes")),
         Tie::Library => {
@@ -47,6 +47,10 @@ fn tie(link: &Link) -> Option<(f64, String)> {
     })
 }
 
+fn is_circumstantial(tie: Tie) -> bool {
+    matches!(tie, Tie::BesideLine | Tie::Function | Tie::Callee | Tie::File | Tie::Identifier | Tie::Setting)
+}
+
 pub(super) fn weigh(case: &Case, scales: &mut Scales) {
     let mut seen = std::collections::BTreeSet::new();
     for (index, (deploy, shipment)) in case.history.deploys.iter().enumerate().rev() {
@@ -58,7 +62,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             .enumerate()
             .filter(|(_, suspect)| suspect.alibi != Some(Alibi::Undone) && seen.insert(&suspect.commit))
         {
-            let mut weights = evidence(case, deploy, suspect);
+            let mut weights = evidence(case, deploy, suspect, shipment.code_files);
             let slow = weights
                 .iter()
                 .any(|weight| weight.value > 3.0 && weight.pattern.is_some_and(|pattern| pattern.slow));
@@ -99,7 +103,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
     }
 }
 
-fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect) -> Vec<Weight> {
+fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect, code_files: usize) -> Vec<Weight> {
     let name = say::short(&suspect.commit);
     let fact = |link: &Link, does: &str| {
         Fact::in_commit(format!("{name} {does}"), &suspect.commit, &link.excerpt).with(format!(
@@ -109,6 +113,8 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect) -> Vec<Weight> {
         ))
     };
     let mut weights = Vec::new();
+    // In a small program, most commits come near the stack trace by chance.
+    let rarity = ((code_files.max(1) as f64).ln() / 6.0 + 0.3).min(1.0);
     let mut explained: Vec<&Symptom> = Vec::new();
     for link in &suspect.links {
         let Some((worth, does)) = tie(link) else { continue };
@@ -134,7 +140,7 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect) -> Vec<Weight> {
             relevance = 5.5;
             explained.push(flood);
         }
-        let value = worth * link.degree * relevance;
+        let value = worth * link.degree * relevance * if is_circumstantial(link.tie) { rarity } else { 1.0 };
         weights.push(Weight::showing(value, fact(link, &does), Cause::Change, does));
         explained.extend(error.map(|(shown, _)| shown.symptom).filter(|_| value > 2.0));
     }

@@ -121,6 +121,8 @@ impl Scales {
 pub struct Ranked {
     pub candidate: Candidate,
     pub confidence: f64,
+    /// The weight of the evidence that says what is wrong with it, as against when it came.
+    pub specificity: f64,
     /// Heaviest first.
     pub weights: Vec<Weight>,
 }
@@ -145,8 +147,9 @@ pub fn rank(case: &Case) -> Vec<Ranked> {
             weights.iter().partition(|weight| weight.overlaps);
         let discounted =
             overlapping.iter().zip([1.0, 0.35, 0.15, 0.1]).map(|(weight, share)| weight.value * share);
-        let odds = (discounted.sum::<f64>() + apart.iter().map(|weight| weight.value).sum::<f64>()).exp();
-        Ranked { candidate, confidence: odds, weights }
+        let specificity: f64 = discounted.sum();
+        let odds = (specificity + apart.iter().map(|weight| weight.value).sum::<f64>()).exp();
+        Ranked { candidate, confidence: odds, specificity, weights }
     });
     let mut ranked: Vec<Ranked> = scored.collect();
     let doubt = match case.incident.clarity {

@@ -75,6 +75,7 @@ pub fn examine(
         suspects,
         migrations: added.map(|file| file.path.clone()).collect(),
         frames_found: !sites.is_empty(),
+        code_files: index.code_paths().count(),
     })
 }
 

@@ -68,11 +68,21 @@ pub fn only_renames(hunk: &Hunk, old_body: &[&str], new_body: &[&str]) -> bool {
         && !uses(old_body, new)
 }
 
-/// Whether a rewritten line differs only in the wording of an error, or in the type hints of a plain function.
+/// Whether a rewritten line differs only in the wording of a message, or in the type hints of a plain function.
 pub fn is_cosmetic(old: &str, new: &str, is_decorated: bool) -> bool {
     let unquoted = |line: &str| essence(&line.split(['"', '\'', '`']).step_by(2).collect::<String>());
-    let raises = words::mentions(new, &["throw ", "raise ", "Errorf(", "errors.New(", "panic"])
-        && unquoted(old) == unquoted(new);
+    let is_sentence = |text: &str| {
+        text.contains(' ')
+            && !words::mentions(
+                &text.to_lowercase(),
+                &["select", "insert", "update", "where", " from ", "%", "="],
+            )
+    };
+    let mut changed_texts =
+        new.split(['"', '\'', '`']).skip(1).step_by(2).filter(|text| !old.contains(text)).peekable();
+    let is_wording = words::mentions(new, &["throw ", "raise ", "Errorf(", "errors.New(", "panic"])
+        || (changed_texts.peek().is_some() && changed_texts.all(is_sentence));
+    let reworded = is_wording && unquoted(old) == unquoted(new);
     let unhinted = |line: &str| {
         let (name, rest) = line.trim().trim_start_matches("async ").strip_prefix("def ")?.split_once('(')?;
         let parameters = rest.rsplit_once(')')?.0.split(',').map(|parameter| {
@@ -82,7 +92,7 @@ pub fn is_cosmetic(old: &str, new: &str, is_decorated: bool) -> bool {
         Some((name.to_owned(), line.contains("async "), parameters.collect::<Vec<_>>()))
     };
     // A framework's decorator reads the hints, and validates by them.
-    raises || (!is_decorated && unhinted(old).is_some() && unhinted(old) == unhinted(new))
+    reworded || (!is_decorated && unhinted(old).is_some() && unhinted(old) == unhinted(new))
 }
 
 /// Whether the line is a call that writes to the log.

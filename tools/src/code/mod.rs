@@ -132,4 +132,6 @@ pub struct Shipment {
     pub migrations: Vec<String>,
     /// Whether any frame of the errors is in this repository.
     pub frames_found: bool,
+    /// How many files of code the release has.
+    pub code_files: usize,
 }

@@ -29,6 +29,8 @@ pub enum Unusable {
     Empty(String),
     #[error("{0} is a binary file; export it as text or JSON (gzip and zstd are the only compressions read)")]
     Binary(String),
+    #[error("{0} is a tar archive; unpack it first")]
+    Archive(String),
     #[error(
         "{0} has no timestamps that Coroner recognises; log with times, or describe the layout under [[formats]] in coroner.toml"
     )]
@@ -46,6 +48,7 @@ impl Unusable {
         | TooMany(name)
         | Empty(name)
         | Binary(name)
+        | Archive(name)
         | Timeless(name)
         | Unreadable(name, _)) = self;
         name

@@ -133,6 +133,9 @@ impl LogFile {
         let clock = Clock::new(zone, near.unwrap_or(input.modified));
         let failed = |name: &str, error: io::Error| Unusable::Unreadable(name.to_owned(), error.to_string());
         input.sniff().map_err(|error| failed(&input.name, error))?;
+        if input.is_archive {
+            return Err(Unusable::Archive(input.name));
+        }
         let mut sample = Vec::new();
         for size in SAMPLES {
             sample = Blocks::sample(&input, size).map_err(|error| failed(&input.name, error))?;

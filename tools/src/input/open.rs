@@ -44,6 +44,7 @@ pub(crate) struct Input {
     pub depth: usize,
     /// Lines end in a carriage return alone.
     pub bare_returns: bool,
+    pub is_archive: bool,
     place: Place,
     packing: Packing,
     is_document: bool,
@@ -72,6 +73,7 @@ impl Input {
             identity,
             depth: 0,
             bare_returns: false,
+            is_archive: false,
             place,
             packing: Packing::Plain,
             is_document: false,
@@ -95,9 +97,7 @@ impl Input {
         {
             return Err(error);
         }
-        if head.get(257..262) == Some(b"ustar") {
-            return Err(io::Error::other("it is a tar archive; unpack it first"));
-        }
+        self.is_archive = head.get(257..262) == Some(b"ustar");
         self.is_document = documents::starts(&head);
         self.bare_returns = head.contains(&b'\r') && !head.contains(&b'\n') && !head.ends_with(b"}\r");
         Ok(())

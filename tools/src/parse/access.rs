@@ -19,7 +19,7 @@ pub struct Brackets {
 #[inline]
 pub fn recognise(line: &[u8]) -> Option<Brackets> {
     let mut open = find_byte(line, 0, b'[');
-    if at(line, open + 3) != b'/' && open > 0 {
+    if at(line, open + 3) != b'/' && at(line, open + 11) != b'T' && open > 0 {
         // An IPv6 client may be bracketed too.
         open = find_byte(line, open + 1, b'[');
     }

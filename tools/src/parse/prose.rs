@@ -243,7 +243,14 @@ impl Reading {
             (0..words.len()).find(|place| METHODS.contains(&word(*place)) && is_path(word(place + 1)));
         if let Some(place) = method {
             self.add(Role::Method, words[place].clone());
-            self.add(Role::Path, words[place + 1].clone());
+            // ASP.NET logs a request that it serves by its protocol and its whole URL.
+            let (url, is_served) =
+                (words[place + 1].clone(), place > 0 && word(place - 1).starts_with(b"HTTP/"));
+            let origin = word(place + 1)
+                .find_iter("/")
+                .nth(2)
+                .filter(|_| is_served && word(place + 1).starts_with(b"http"));
+            self.add(Role::Path, url.start + origin.unwrap_or(0)..url.end);
         }
         for (place, range) in words.iter().enumerate() {
             let Some((_, digits)) = leading_number(word(place)) else { continue };

@@ -14,7 +14,7 @@ use crate::{
 /// The confidence at which a theory is named as the cause.
 const SURE: f64 = 0.7;
 /// A commit is accused only on a tie of this weight. Being the only one shipped is not enough.
-const SPECIFIC: f64 = 3.5;
+const SPECIFIC: f64 = 4.2;
 const MOST_CITED: usize = 5;
 
 pub(super) struct Theory {
@@ -75,7 +75,7 @@ impl Theories {
 }
 
 impl Theory {
-    fn of(case: &Case, Ranked { candidate, confidence, weights }: Ranked) -> Self {
+    fn of(case: &Case, Ranked { candidate, confidence, specificity, weights }: Ranked) -> Self {
         let telling = weights.iter().find(|weight| weight.diagnosis.is_some() && weight.value > 0.5);
         let diagnosis = telling.or_else(|| {
             weights.iter().find(|weight| weight.diagnosis.is_some() && candidate.deploy().is_none())
@@ -136,7 +136,7 @@ impl Theory {
             summary: say::sentence(&format!("{name} {does}")),
             name,
             confidence,
-            diagnosis_weight: diagnosis.map_or(0.0, |weight| weight.value),
+            diagnosis_weight: diagnosis.map_or(0.0, |weight| weight.value.max(specificity)),
             support: support.into_iter().take(MOST_CITED).collect(),
             against: against.take(MOST_CITED).collect(),
             pattern: weights

@@ -86,6 +86,16 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
         let degree = weight
             * line.gravity()
             * match (removed, added) {
+                // A field or variable that is declared anew.
+                (Some(_), Some(_))
+                    if line
+                        .text
+                        .trim_start()
+                        .strip_prefix(&**name)
+                        .is_some_and(|rest| rest.trim_start().starts_with([':', '='])) =>
+                {
+                    1.2
+                }
                 (Some(_), Some(_)) => 0.6,
                 (Some(_), None) if *weight >= 1.0 && !edit.new.contains(&**name) => 1.3,
                 _ => 1.0,

@@ -6,7 +6,7 @@ use super::{Finding, Scene};
 use crate::{
     code::{
         Leads, Tie,
-        edit::{Edit, Hunk, Line, essence},
+        edit::{Edit, FileKind, Hunk, Line, essence},
         index::Index,
         likeness::{is_logging, renamed_variable},
         words,
@@ -125,7 +125,7 @@ impl Site {
             called.extend(calls(text, path).map(|name| (name, degree)));
         }
         let nearness = |other: usize| match line.map_or(0, |line| line as isize - other as isize) {
-            ..0 => 0.7,
+            ..0 => 0.5,
             distance => 1.05 - 0.05 * distance as f64,
         };
         Some(Self {
@@ -168,10 +168,22 @@ impl Site {
     }
 }
 
-/// The squashed name that a line of configuration, or a constant's declaration, gives a value to.
-fn setting_name(line: &str) -> Option<String> {
-    let (_, name) = words::identifiers(line.split_once(['=', ':'])?.0).last()?;
-    Some(squash(name)).filter(|name| !words::is_common(name))
+/// How likely the line is to break code that reads it, if it changes one of the settings or constants in `reads`.
+fn changed_setting(edit: &Edit, line: &Line, reads: &[String]) -> Option<f64> {
+    fn name_in(line: &str) -> Option<&str> {
+        words::identifiers(line.split_once(['=', ':'])?.0).last().map(|(_, name)| name)
+    }
+    let is_setting = |name: &&str| edit.kind == FileKind::Config || !name.contains(char::is_lowercase);
+    let name = name_in(&line.text).filter(is_setting).filter(|name| {
+        line.sign == '+' && reads.contains(&squash(name)) && !words::is_common(&squash(name))
+    })?;
+    let (_, old) = edit.changes().find(|(_, old)| old.sign == '-' && name_in(&old.text) == Some(name))?;
+    // Another number seldom makes a program crash.
+    Some(if old.text.replace(char::is_numeric, "") == line.text.replace(char::is_numeric, "") {
+        0.5
+    } else {
+        1.0
+    })
 }
 
 fn calls<'a>(line: &'a str, path: &'a str) -> impl Iterator<Item = String> {
@@ -287,16 +299,9 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
                     || add(Tie::File, &site.path, &|_| Some(site.weight()));
             }
         }
-        if site.depth < 4 {
-            let is_read = |line: &Line| {
-                edit.function_of(line).is_none()
-                    && setting_name(&line.text).is_some_and(|name| {
-                        site.reads.contains(&name)
-                            && edit.old.lines().any(|old| setting_name(old).as_ref() == Some(&name))
-                    })
-            };
+        if site.depth < 4 && matches!(edit.kind, FileKind::Config | FileKind::Code) {
             add(Tie::Setting, &site.describe(), &|line| {
-                (line.sign == '+' && is_read(line)).then(|| site.line_weight())
+                Some(changed_setting(edit, line, &site.reads)? * site.line_weight())
             });
         }
         // Reading a file's functions is worth it only if it defines one of the names.
