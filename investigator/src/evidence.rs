@@ -98,6 +98,13 @@ impl Fact {
         }
     }
 
+    pub fn in_code(brief: impl Into<String>, line: &Excerpt) -> Self {
+        Self {
+            excerpt: line.text.clone(),
+            ..Self::new(brief, Origin::Code { path: line.path.clone(), line: line.line })
+        }
+    }
+
     pub fn with(self, more: impl Into<String>) -> Self {
         Self { more: more.into(), ..self }
     }

@@ -14,17 +14,26 @@ use crate::{
 };
 
 /// The error as its program worded it.
-pub fn wording(symptom: &Symptom) -> &str {
-    let first_lines =
-        symptom.detail.lines().next().filter(|line| !line.is_empty() && symptom.kind == Kind::Message);
-    symptom.trace.headline().or(first_lines).unwrap_or(&symptom.subject)
+pub fn wording(symptom: &Symptom) -> String {
+    // A structured record has its message first, and then its error.
+    let lines: Vec<&str> = symptom
+        .detail
+        .lines()
+        .take(if symptom.trace.frames.is_empty() { 2 } else { 1 })
+        .filter(|line| !line.is_empty())
+        .collect();
+    match symptom.trace.headline() {
+        Some(headline) => headline.into(),
+        None if lines.is_empty() || symptom.kind != Kind::Message => symptom.subject.clone(),
+        None => lines.join(": "),
+    }
 }
 
 /// The percentile that moved most.
 fn slowdown(before: Percentiles, during: Percentiles) -> String {
     let growth = |before: f64, during: f64| during / before.max(0.5);
     let (name, from, to) = match growth(before.p95, during.p95) {
-        tail if tail >= 1.5 => ("p95", before.p95, during.p95),
+        tail if tail >= 1.5 && growth(before.p50, during.p50) < 3.0 * tail => ("p95", before.p95, during.p95),
         _ if growth(before.p50, during.p50) >= 1.3 => ("p50", before.p50, during.p50),
         _ => ("p99", before.p99, during.p99),
     };
@@ -84,7 +93,7 @@ pub fn symptom(symptom: &Symptom, own: impl Fn(&str) -> bool) -> Fact {
             percent(part(during) as f64 / during.count.max(1) as f64)
         )
     };
-    let message = format!("{}{place}", quote(wording(symptom)));
+    let message = format!("{}{place}", quote(&wording(symptom)));
     let brief = match symptom.what {
         What::Slower | What::SlowStatement => match before
             .latency_ms
@@ -157,7 +166,7 @@ pub fn symptom(symptom: &Symptom, own: impl Fn(&str) -> bool) -> Fact {
         let frames = symptom.trace.frames.iter().filter(|frame| !frame.is_library()).take(5).map(|frame| {
             format!("\n  at {}:{} {}", frame.file, frame.line, frame.function).trim_end().to_owned()
         });
-        fact.excerpt = clip(wording(symptom), 300) + &frames.collect::<String>();
+        fact.excerpt = clip(&wording(symptom), 300) + &frames.collect::<String>();
     }
     fact
 }
@@ -173,7 +182,7 @@ pub fn unchanged(found: &Symptom) -> Fact {
         ),
         _ => format!(
             "{} is logged {} times a minute now, and was {} before",
-            quote(wording(found)),
+            quote(&wording(found)),
             number(found.during.per_minute()),
             number(found.before.per_minute())
         ),

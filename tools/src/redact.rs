@@ -46,7 +46,10 @@ pub fn redact(text: &str) -> String {
             }
             [&whole.as_bytes()[..start], MARK.as_bytes(), &whole.as_bytes()[end..]].concat()
         };
-        if let Cow::Owned(changed) = rule.replace_all(&clean, hide) {
+        // Asking first is several times cheaper, and nearly always the answer is no.
+        if rule.is_match(&clean)
+            && let Cow::Owned(changed) = rule.replace_all(&clean, hide)
+        {
             clean = Cow::Owned(changed);
         }
     }

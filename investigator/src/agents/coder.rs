@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use coroner_tools::{
-    code::{self, ErrorLead, FlagUse, Leads, Shipment},
+    code::{self, ErrorLead, Leads, Shipment, Survey},
     git::{self, Basis, Deploy, Repo},
     input::{Logs, Options},
     measure::{Act, Incident, Measurements, Question, Symptom, What},
@@ -116,8 +116,8 @@ pub fn note(measured: &Measurements) -> String {
 pub struct History {
     /// In order of time, each with what it shipped if that was examined.
     pub deploys: Vec<(Deploy, Option<Shipment>)>,
-    /// Where the running code reads the flags that were changed before the onset.
-    pub flags: Vec<FlagUse>,
+    /// What the running release calls, and where it reads the flags that were changed before the onset.
+    pub survey: Survey,
     /// Deploys before the onset that this round left out.
     pub unexamined: usize,
     /// What is wrong with the repository, in sentences that name the fix.
@@ -187,11 +187,10 @@ pub fn history(request: &Request, scope: &Scope, measured: &Measurements, cancel
         .deploys
         .iter()
         .rfind(|(deploy, _)| deploy.service == measured.service && deploy.started <= incident.onset);
-    if let Some(revision) =
-        running.and_then(|(deploy, _)| deploy.revision.as_ref()).filter(|_| !flags.is_empty())
-    {
-        history.flags = code::find_flags(&repo, revision, &flags, &leads(measured, &measured.service))
-            .unwrap_or_default();
+    let own = leads(measured, &measured.service);
+    let is_needed = !flags.is_empty() || !own.broken_routes.is_empty();
+    if let Some(revision) = running.and_then(|(deploy, _)| deploy.revision.as_ref()).filter(|_| is_needed) {
+        history.survey = code::survey(&repo, revision, &flags, &own).unwrap_or_default();
     }
     history.problems.dedup();
     history

@@ -71,7 +71,9 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                 let fact = facts::deploy(deploy, "");
                 let against = match deploys::healthy_for(case, deploy.finished) {
                     _ if deploys::is_superseded(case, deploy) => -3.0,
-                    healthy if healthy > 2 * MINUTE || deploy.seen_live => -1.2,
+                    healthy if healthy > 2 * MINUTE || deploy.seen_live => {
+                        -1.2 - deploys::spared(case, deploy)
+                    }
                     _ => -0.5,
                 };
                 weights.push(Weight::of(
@@ -230,6 +232,10 @@ fn effect<'a>(
         () if reach.broken > 0.0 => 1.0 - 0.25 * reach.healthy * f64::from(!pattern.everywhere),
         () if is_tied || (pattern.everywhere && !reach.known) => 1.0,
         () if pattern.everywhere => 0.75,
+        // What stalls every route may lie around them all, where no handler calls it.
+        () if pattern.explains.contains_key("queueing") && case.signs.get("queueing", |_| true).is_some() => {
+            0.85
+        }
         () if reach.known => 0.3,
         () => {
             if worth < 4.0 {

@@ -25,6 +25,20 @@ pub fn is_delayed(case: &Case, deploy: &Deploy) -> bool {
     timed && healthy_for(case, deploy.finished) > handover(deploy)
 }
 
+/// How much it says that the release first answered requests of the kind that now fail. A bug would have failed them too.
+pub fn spared(case: &Case, deploy: &Deploy) -> f64 {
+    let failing = case
+        .measured
+        .symptoms
+        .iter()
+        .filter(|symptom| symptom.what == What::Failing && case.measured.is_own(&symptom.service));
+    let minutes = healthy_for(case, deploy.finished) as f64 / MINUTE as f64;
+    let expected_failures = failing
+        .map(|symptom| symptom.before.per_minute() * minutes * symptom.during.failure_share())
+        .fold(0.0, f64::max);
+    (0.4 * expected_failures).min(2.3)
+}
+
 /// Whether the trouble began far sooner after a later release of the same service.
 pub fn is_superseded(case: &Case, deploy: &Deploy) -> bool {
     let is_nearer = |later: &Deploy| {
@@ -146,11 +160,17 @@ fn canary(case: &Case, deploy: &Deploy) -> Option<Weight> {
 }
 
 pub(super) fn weigh(case: &Case, scales: &mut Scales) {
+    let is_replaced = |deploy: &Deploy| {
+        case.history.deploys.iter().any(|(later, _)| {
+            later.service == deploy.service
+                && (deploy.finished + 1..case.incident.onset).contains(&later.started)
+        })
+    };
     for (index, (deploy, shipment)) in case.history.deploys.iter().enumerate() {
         let Some(mut weights) = timing(case, deploy) else { continue };
         // With its commits examined, the release stands for whatever the examination could not see.
         weights.push(Weight::prior(
-            if shipment.is_some() { -0.8 } else { 0.6 }
+            if shipment.is_some() || is_replaced(deploy) { -0.8 } else { 0.6 }
                 - f64::from(is_delayed(case, deploy))
                 - 2.0 * f64::from(is_superseded(case, deploy)),
         ));

@@ -34,28 +34,20 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
         scales.add(Candidate::Flag(index), Weight::showing(value, fact, Cause::Change, "was changed"));
 
         let name = quote(&flag.text);
-        let weight =
-            match case.history.flags.iter().find(|found| found.flag == flag.text).map(|found| &found.place) {
-                Some(None) => Weight::of(
-                    -4.0,
-                    Fact::new(format!("no code of the running release names flag {name}"), Origin::Inputs),
-                ),
-                Some(Some((line, reach))) if reach.broken > 0.0 => {
-                    let brief = format!(
-                        "{} reads flag {name}, in {}",
-                        say::list(reach.routes.iter().map(|route| quote(route))),
-                        quote(&line.path)
-                    );
-                    Weight::of(
-                        2.5,
-                        Fact {
-                            excerpt: line.text.clone(),
-                            ..Fact::new(brief, Origin::Code { path: line.path.clone(), line: line.line })
-                        },
-                    )
-                }
-                _ => continue,
-            };
+        let weight = match case.history.survey.flags.get(&flag.text) {
+            Some(None) => Weight::of(
+                -4.0,
+                Fact::new(format!("no code of the running release names flag {name}"), Origin::Inputs),
+            ),
+            Some(Some(found)) if found.reach.broken > 0.0 => {
+                let routes = say::list(found.reach.routes.iter().map(|route| quote(route)));
+                Weight::of(
+                    2.5,
+                    Fact::in_code(format!("the code of {routes} reads flag {name}"), &found.excerpt),
+                )
+            }
+            _ => continue,
+        };
         scales.add(Candidate::Flag(index), weight);
     }
 }

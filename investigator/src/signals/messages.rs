@@ -1,7 +1,7 @@
 //! What new errors say by their wording: a peer is down, a limit is reached, one message keeps failing.
 
 use coroner_tools::{
-    code::words,
+    code::{peer_of, words},
     measure::{Act, Symptom},
     services,
 };
@@ -49,10 +49,10 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                 Weight {
                     pattern: *pattern,
                     ..Weight::showing(
-                        0.8 * shown.degree,
+                        1.8 * shown.degree,
                         fact,
                         Cause::ServiceFault,
-                        "throws a new error, with no change to explain it",
+                        "throws a new error that no commit explains; its data, or a dependency's replies, may have changed",
                     )
                 },
             ),
@@ -74,7 +74,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             let fact = Fact::logged(
                 format!(
                     "the first and the latest {} both name {}",
-                    say::quote(facts::wording(symptom)),
+                    say::quote(&facts::wording(symptom)),
                     say::quote(id)
                 ),
                 &symptom.quote,
@@ -82,7 +82,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             scales.add(
                 case.candidate(&symptom.service, Cause::ServiceFault),
                 Weight::showing(
-                    7.5 * shown.degree,
+                    if id.contains(' ') { 7.5 } else { 5.0 } * shown.degree,
                     fact,
                     Cause::ServiceFault,
                     "fails on one message over and over",
@@ -162,7 +162,14 @@ fn peer(case: &Case, symptom: &Symptom, pattern: &Pattern) -> String {
             .or_else(host)
             .or_else(|| named_in(&frames))
             .or_else(|| store(frames.split(' ').nth(1)?))
-            .or_else(|| client_of(symptom))
+            .or_else(|| {
+                symptom
+                    .trace
+                    .frames
+                    .iter()
+                    .filter(|frame| !frame.is_library())
+                    .find_map(|frame| peer_of(&frame.file))
+            })
     };
     found.map_or(UNNAMED.into(), |name| spelled(&name))
 }
@@ -196,13 +203,4 @@ fn hosts(text: &str) -> Vec<String> {
         token.starts_with("http://") || token.starts_with("https://") || with_port || internal || announced
     };
     tokens.iter().enumerate().filter(is_host).filter_map(|(_, token)| services::of_host(token)).collect()
-}
-
-/// The name that a client class or module gives its peer: `TaxClient.java` calls `tax`.
-fn client_of(symptom: &Symptom) -> Option<String> {
-    let frame = symptom.trace.frames.iter().find(|frame| {
-        !frame.is_library() && words::mentions(&frame.file.to_lowercase(), &["client", "gateway"])
-    })?;
-    let name = words::split(frame.file.rsplit('/').next()?.split('.').next()?);
-    name.into_iter().find(|word| !["client", "gateway", "http", "api", "base", "rest"].contains(&&**word))
 }

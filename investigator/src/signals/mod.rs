@@ -8,6 +8,7 @@ mod deploys;
 mod flags;
 mod messages;
 mod neighbours;
+mod peers;
 mod resources;
 mod signs;
 mod traffic;
@@ -138,6 +139,7 @@ pub fn rank(case: &Case) -> Vec<Ranked> {
         resources::weigh,
         traffic::weigh,
         neighbours::weigh,
+        peers::weigh,
     ] {
         signal(case, &mut scales);
     }

@@ -88,7 +88,9 @@ impl<'a> Signs<'a> {
                 if symptom.level > Level::Debug { 1.0 } else { 0.9 }
             } else {
                 (4.0 * symptom.strength / loudest).min(1.0)
-                    * (symptom.strength / CLEAR.min(felt)).sqrt().clamp(0.3, 1.0)
+                    * (symptom.strength / CLEAR.min(felt))
+                        .powf(if symptom.during.count > 2 { 0.5 } else { 1.0 })
+                        .min(1.0)
             };
             if pattern.is_some() || symptom.level >= Level::Error {
                 signs.errors.push((Shown { symptom, degree }, pattern));
@@ -125,6 +127,7 @@ impl<'a> Signs<'a> {
                 What::SlowStatement => "slow_statement",
                 What::Chatter if symptom.during.count >= 30 => "more_logs",
                 What::Gauge(Resource::Cpu) => "cpu",
+                What::Gauge(Resource::Backlog) => "backlog",
                 What::Gauge(Resource::Memory) => "memory",
                 What::Gauge(Resource::Disk) => "disk",
                 What::Gauge(Resource::Descriptors) => "descriptors",

@@ -10,9 +10,9 @@ use super::{
     Alibi, Leads, Link, Reach, Shipment, Suspect, Tie,
     edit::{Edit, FileKind, essence},
     effects::{self, Recogniser},
-    flags::{self, FlagUse},
     index::Index,
     paths::Paths,
+    survey::Survey,
     ties::{self, Finding, Scene, Site},
     words,
 };
@@ -79,16 +79,11 @@ pub fn examine(
     })
 }
 
-/// Where the code of a revision reads each flag.
-pub fn find_flags(
-    repo: &Repo,
-    revision: &str,
-    flags: &[String],
-    leads: &Leads,
-) -> Result<Vec<FlagUse>, git2::Error> {
+/// Where the code of a revision reads each flag, and whom it calls.
+pub fn survey(repo: &Repo, revision: &str, flags: &[String], leads: &Leads) -> Result<Survey, git2::Error> {
     let mut index = Index::list(repo, revision.parse()?)?;
     load_sources(repo, &mut index, &[], leads);
-    Ok(flags::uses(flags, &index, &Paths::of(&index, leads)))
+    Ok(Survey::of(flags, &index, &Paths::of(&index, leads)))
 }
 
 /// Maps over the items in parallel, with a repository handle for each batch.

@@ -3,12 +3,12 @@
 mod edit;
 mod effects;
 mod examine;
-mod flags;
 mod handlers;
 mod index;
 mod likeness;
 mod outline;
 mod paths;
+mod survey;
 mod ties;
 pub mod words;
 
@@ -17,9 +17,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use edit::{Edit, Hunk, Line};
 pub use edit::{Excerpt, FileKind};
 pub use effects::Recogniser;
-pub use examine::{examine, find_flags};
-pub use flags::FlagUse;
+pub use examine::{examine, survey};
 pub use paths::Reach;
+pub use survey::{Survey, Use, peer_of};
 
 use crate::frames::Trace;
 

@@ -43,7 +43,8 @@ const COMMON: &str = "self this return none null nil true false undefined else e
     async await with err error errors exception value values object type name key data result get set len list dict map has \
     can cannot could args kwargs ctx context fmt log logger java lang util runtime invalid memory address pointer dereference \
     panic attribute method property properties read reading call called invoke because nonetype nilclass instance does exist \
-    failed found unknown index out range unwrap option main thread panicked src super use pub mut some was are but";
+    failed found unknown index out range unwrap option main thread panicked src super use pub mut some was are but \
+    exports require module math objects tostring trim strip length size format all any min max sum round";
 
 /// Whether the word is in too much code, or too many errors, to single anything out.
 pub fn is_common(lower: &str) -> bool {

@@ -88,9 +88,12 @@ impl Describer<'_> {
             symptom.start = series.first().time;
         }
         let latest = series.rows.iter().map(|row| &row.notable).max_by_key(|sample| sample.time);
-        symptom.recurring = latest
-            .filter(|latest| latest.time > sample.time)
-            .and_then(|latest| shared_id(&redact(&sample.raw()), &redact(&latest.raw())));
+        symptom.recurring = latest.filter(|latest| latest.time > sample.time).and_then(|latest| {
+            let is_worker =
+                self.summary.requests.rows.iter().all(|row| row.key.service != series.key.service);
+            shared_id(&redact(&sample.raw()), &redact(&latest.raw()))
+                .or_else(|| shared_input(&symptom.detail, &redact(&latest.detail())).filter(|_| is_worker))
+        });
     }
 }
 
@@ -113,4 +116,11 @@ fn shared_id(one: &str, other: &str) -> Option<String> {
     };
     let theirs = ids(other);
     ids(one).into_iter().find(|id| theirs.contains(id))
+}
+
+/// A quoted piece of input that two errors both choke on.
+fn shared_input(one: &str, other: &str) -> Option<String> {
+    let line = one.lines().next().filter(|line| Some(*line) == other.lines().next())?;
+    let is_input = |word: &&str| word.contains(['"', '\'']) && word.contains(char::is_numeric);
+    line.split(' ').find(is_input).map(String::from)
 }

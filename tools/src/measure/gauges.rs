@@ -59,7 +59,7 @@ impl Resource {
     }
 
     pub fn is_felt(self) -> bool {
-        matches!(self, Self::Latency | Self::Errors)
+        matches!(self, Self::Latency | Self::Errors | Self::Backlog)
     }
 }
 
@@ -91,8 +91,12 @@ pub fn watches<'a>(all: &'a [Series<'a>]) -> Vec<Watch<'a>> {
     let watch = |series: &'a Series<'a>| {
         let resource = resource_of(series).filter(|resource| resource.is_felt())?;
         let points = readings(series).into_iter().map(|(time, value)| Point::sample(time, value));
-        let factor = if resource == Resource::Errors { 4.0 } else { 1.4 };
-        Some(Watch::on(series, What::Gauge(resource), Test::Mean { factor, amount: 0.0 }, points))
+        let (factor, amount) = match resource {
+            Resource::Latency => (1.4, 0.0),
+            Resource::Backlog => (4.0, 20.0),
+            _ => (4.0, 0.0),
+        };
+        Some(Watch::on(series, What::Gauge(resource), Test::Mean { factor, amount }, points))
     };
     all.iter().filter_map(watch).collect()
 }
@@ -133,9 +137,7 @@ pub fn strain(series: &Series, incident: Window) -> Option<Symptom> {
     };
     // Small counts double by chance, and an idle service wakes now and then.
     let is_trifling = match resource {
-        Resource::Connections | Resource::Backlog | Resource::Descriptors => {
-            rise < 4.0 && peak.fract() == 0.0
-        }
+        Resource::Connections | Resource::Descriptors => rise < 4.0 && peak.fract() == 0.0,
         Resource::Traffic => usual == 0.0,
         _ => false,
     };

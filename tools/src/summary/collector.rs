@@ -8,11 +8,11 @@ use std::{
 use foldhash::fast::{FixedState, FoldHasher};
 
 use super::{
-    FileStats, Summary,
+    FileStats, OTHER, Summary,
     journeys::Step,
     naming,
     sample::Sample,
-    table::{Key, Row},
+    table::{Key, Row, Table},
 };
 use crate::{
     bytes::text,
@@ -67,8 +67,8 @@ impl<'a> Collector<'a> {
             hasher.write(fields.bytes(Role::Target));
         }
         let table = &mut self.summary.requests;
-        let index = table.row(hasher.finish(), || source.describe(record));
         let failed = record.status >= 500 || (record.status == 0 && record.level >= Level::Error);
+        let index = source.row(table, hasher.finish(), record, failed);
         let cell = table.cell(index, record.time);
         cell.count += 1;
         cell.failed += u32::from(failed);
@@ -128,7 +128,7 @@ impl<'a> Collector<'a> {
             }
         }
         let table = &mut self.summary.messages;
-        let index = table.row(hasher.finish(), || source.describe(record));
+        let index = source.row(table, hasher.finish(), record, record.level >= Level::Warn);
         let cell = table.cell(index, record.time);
         cell.count += 1;
         if let Some(latency) = record.latency {
@@ -232,6 +232,21 @@ impl Source<'_> {
             hasher.write(version);
         }
         hasher
+    }
+
+    /// Trouble always gets a row of its own, since its first occurrence may be its only one.
+    #[inline(always)]
+    fn row(self, table: &mut Table, shortcut: u64, record: &Record, is_trouble: bool) -> usize {
+        if is_trouble || !table.is_stranger(shortcut) {
+            return table.row(shortcut, || self.describe(record));
+        }
+        let other = || {
+            (
+                self.key(record.kind, record.fields, OTHER.into(), Level::Info, String::new()),
+                Sample::brief(record, self.index),
+            )
+        };
+        table.row(self.hasher(record).finish(), other)
     }
 
     fn service(self, fields: &Fields) -> Arc<str> {

@@ -3,7 +3,7 @@
 use crate::{
     bytes::{find, is, within},
     frames::Trace,
-    parse::shape::is_word_byte,
+    parse::shape::{is_error_status, is_word_byte},
     redact::excerpt,
 };
 
@@ -72,7 +72,9 @@ pub fn template(text: &str) -> String {
                 .bytes()
                 .position(|byte| !is_word_byte(byte))
                 .map_or(rest.len(), |at| digit + at);
-            masked.extend([&rest[..from], ANY_WORD]);
+            let offset = rest.as_ptr() as usize - line.as_ptr() as usize;
+            let is_status = is_error_status(line.as_bytes(), offset + from, offset + to);
+            masked.extend([&rest[..from], if is_status { &rest[from..to] } else { ANY_WORD }]);
             rest = &rest[to..];
         }
         masked.extend([rest, " "]);
@@ -130,6 +132,7 @@ mod tests {
     #[test]
     fn templates_lose_their_values() {
         assert_eq!(template("user 81 waited 2.5s for 3, 4, 5"), "user <*> waited <*> for <*>");
+        assert_eq!(template("order 404 got status: 503"), "order <*> got status: 503");
         assert_eq!(
             statement("SELECT a\n FROM t WHERE b = 'x y' AND c = $1"),
             "SELECT a FROM t WHERE b = ? AND c = ?"

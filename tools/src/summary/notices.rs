@@ -1,7 +1,9 @@
 //! Keeps whole the few lines that may tell of a deploy, a restart or a flag, from inside the window or before it.
 
-use bstr::ByteSlice;
+use std::sync::LazyLock;
+
 use foldhash::HashMap;
+use regex::bytes::Regex;
 
 use super::sample::Sample;
 use crate::{
@@ -9,10 +11,10 @@ use crate::{
     parse::{Record, Role},
 };
 
-const WORDS: [&str; 16] = [
-    "deploy", "release", "roll", "revision", "version", "flag", "toggle", "migrat", "start", "boot",
-    "listening", "reload", "upgrad", "image", "canary", "build",
-];
+static TELLING: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "deploy|release|roll|revision|version|flag|toggle|migrat|start|boot|listening|reload|upgrad|image|canary|build";
+    Regex::new(words).expect("a valid pattern")
+});
 /// A line that recurs more often than this tells of routine work.
 const MOST_OF_A_SHAPE: usize = 300;
 const MOST_NOTICES: usize = 4000;
@@ -55,8 +57,7 @@ impl Notices {
                 let message = fields.bytes(Role::Message);
                 let lower = message[..message.len().min(300)].to_ascii_lowercase();
                 let bare_change = message.is_empty() && (fields.has(Role::Version) || fields.has(Role::Flag));
-                let tells = !fields.has(Role::Method)
-                    && (bare_change || WORDS.iter().any(|word| lower.contains_str(word)));
+                let tells = !fields.has(Role::Method) && (bare_change || TELLING.is_match(&lower));
                 usize::from(tells) * (MOST_OF_A_SHAPE + 1)
             });
             if *room == 0 {

@@ -13,6 +13,7 @@ use crate::{
 /// Seconds. Each divides the next, so that tables of different widths can merge.
 const WIDTHS: [i64; 12] = [1, 5, 10, 30, 60, 120, 600, 1200, 3600, 7200, 21_600, 86_400];
 const MOST_BUCKETS: usize = 2600;
+const MOST_STRANGERS: usize = 1 << 16;
 const MOST_SHORTCUTS: usize = 50_000;
 
 /// What a row counts.
@@ -62,6 +63,8 @@ pub struct Table {
     pub(super) families: HashSet<u64>,
     /// From a cheap hash of a record to its row.
     pub(super) shortcuts: HashMap<u64, u32>,
+    /// Shortcuts seen just once since the table overflowed.
+    strangers: Vec<u64>,
     /// Rough bytes added since the last exact count.
     growth: usize,
 }
@@ -69,7 +72,29 @@ pub struct Table {
 impl Table {
     pub(super) fn new(budget: Budget) -> Self {
         let (by_key, families, shortcuts) = Default::default();
-        Self { rows: Vec::new(), width: SECOND, folded: 0, budget, by_key, families, shortcuts, growth: 0 }
+        Self {
+            rows: Vec::new(),
+            width: SECOND,
+            folded: 0,
+            budget,
+            by_key,
+            families,
+            shortcuts,
+            strangers: Vec::new(),
+            growth: 0,
+        }
+    }
+
+    /// Whether the table has overflowed and the shortcut is new, so that a row for it would only be folded again.
+    #[inline(always)]
+    pub(super) fn is_stranger(&mut self, shortcut: u64) -> bool {
+        self.folded > 0 && !self.shortcuts.contains_key(&shortcut) && {
+            self.strangers.resize(MOST_STRANGERS, 0);
+            let is_new = std::mem::replace(&mut self.strangers[shortcut as usize % MOST_STRANGERS], shortcut)
+                != shortcut;
+            self.folded += u64::from(is_new);
+            is_new
+        }
     }
 
     /// The row for a record, by its shortcut or else by the key and first sample that `describe` works out.

@@ -81,7 +81,7 @@ fn trigger(analysis: &Analysis, ledger: &mut Ledger) -> Block {
     match deployed.as_ref().or(analysis.cause().and_then(|cause| cause.support.first())) {
         Some(fact) if analysis.cause().is_some() => Block::Paragraph(ledger.state(fact)),
         Some(fact) => Block::Paragraph(ledger.claim(format!("Probably the release: {}", fact.brief), [fact])),
-        None => Block::Open("What was done around the onset? Nothing in the inputs stands out.".into()),
+        None => Block::Open("What set it off? The timeline has all that the inputs show.".into()),
     }
 }
 

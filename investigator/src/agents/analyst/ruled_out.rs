@@ -33,7 +33,7 @@ pub(super) fn write(analysis: &Analysis, ledger: &mut Ledger) -> Block {
                 add(format!("{} is unlikely: {}", rival.name, against.brief), &[reason, against])
             }
             None if analysis.cause().is_some() => {
-                add(format!("{} That explains less than the cause does", rival.summary), &[reason])
+                add(format!("Weaker than the cause: {}", rival.summary), &[reason])
             }
             None => {}
         }

@@ -65,7 +65,8 @@ impl Theories {
     pub fn listed(&self) -> impl Iterator<Item = &Theory> {
         let is_settled = self.ranked.first().is_some_and(Theory::is_sure);
         let worthy = move |(place, theory): &(usize, &Theory)| {
-            theory.confidence >= 0.02
+            theory.confidence
+                >= if theory.diagnosis_weight > 0.0 || theory.commit.is_some() { 0.02 } else { 0.15 }
                 || (*place < 3
                     && (theory.diagnosis_weight >= 1.0
                         || (!is_settled && (*place == 0 || theory.commit.is_some()))))

@@ -70,6 +70,8 @@ fn why(analysis: &Analysis, cause: &Theory, ledger: &mut Ledger) -> Option<Claim
             || fact.origin.is_commit()
     };
     let mut reasons: Vec<&Fact> = cause.support.iter().filter(|fact| !said(fact)).take(2).collect();
+    // A service and its database often log one error alike.
+    reasons.dedup_by_key(|fact| fact.brief.split('`').nth(1).unwrap_or(&fact.brief).to_owned());
     // What was seen comes before when it was shipped.
     reasons.sort_by_key(|fact| fact.values.is_empty());
     let text = reasons.iter().map(|fact| &*fact.brief).collect::<Vec<_>>().join("; ");

@@ -141,7 +141,7 @@ impl<'e> Setting<'e> {
                 .all(|(place, word)| has(&self.name, word) || (place > 0 && has(&self.around, word)))
         };
         let factor = before.max(after) / before.min(after).max(1e-9);
-        if factor < 1.05
+        if factor < 1.35
             || !phrases.iter().any(names)
             || recogniser.except.iter().any(|word| has(&self.name, word))
         {

@@ -179,7 +179,12 @@ fn looped<'a>(lines: &[&'a str]) -> Vec<&'a str> {
         let call = LOOP_CALLS.iter().filter_map(|call| lower.find(call)).min();
         if starts || call.is_some() {
             inside.extend(&lines[index + 1..block_end(lines, index)]);
-            inside.extend(call.map(|at| &line[at..]));
+            // A short loop has its body on the same line.
+            let body = lower
+                .find(") ")
+                .or(lower.find(": "))
+                .filter(|_| starts && !lower.trim_end().ends_with(['{', ':']));
+            inside.extend(call.or(body).map(|at| &line[at..]));
         }
         // A comprehension puts its body before the `for`, on the same line or those above.
         if let Some(at) =

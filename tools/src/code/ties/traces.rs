@@ -36,6 +36,8 @@ pub struct Site {
     called: Vec<(String, f64)>,
     /// The squashed names on the line and just above it, where the conditions that led to it stand.
     reads: Vec<String>,
+    /// The pieces of the line that end in a member which the error names, such as `r.price.amount`.
+    expressions: Vec<String>,
 }
 
 impl Site {
@@ -126,6 +128,7 @@ impl Site {
         }
         let nearness = |other: usize| match line.map_or(0, |line| line as isize - other as isize) {
             ..0 => 0.5,
+            0 => 0.8,
             distance => 1.05 - 0.05 * distance as f64,
         };
         Some(Self {
@@ -136,6 +139,7 @@ impl Site {
                 .filter(|(text, _)| text.len() > 8)
                 .collect(),
             called,
+            expressions: failing_expressions(error, text),
             reads: line
                 .iter()
                 .flat_map(|line| {
@@ -204,6 +208,19 @@ fn empty_values<'a>(error: &str, line: &'a str) -> Vec<&'a str> {
         .windows(2)
         .filter(|pair| line[..pair[1].0].ends_with(['.', '>']) && in_error(pair[1].1))
         .map(|pair| pair[0].1)
+        .collect()
+}
+
+fn failing_expressions(error: &str, line: &str) -> Vec<String> {
+    const LEAD_IN: usize = 12;
+    let members = words::identifiers(line).filter(|(at, member)| {
+        line[..*at].ends_with(['.', '>', '"', '\''])
+            && words::identifiers(error).any(|(_, word)| word == *member)
+    });
+    members
+        .map(|(at, member)| {
+            essence(&line[line.floor_char_boundary(at.saturating_sub(LEAD_IN))..at + member.len()])
+        })
         .collect()
 }
 
@@ -287,9 +304,17 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
                     .find(|(text, _)| *text == essence(&line.text))
                     .map(|(_, nearness)| *nearness)
             };
+            // Rewriting another part of the line is no more than a change beside it.
+            let kept_expression = || {
+                changes.iter().any(|(_, old)| {
+                    old.sign == '-'
+                        && in_function(old)
+                        && site.expressions.iter().any(|expression| essence(&old.text).contains(expression))
+                })
+            };
             let weight = (site.weight() + site.line_weight()) / 2.0;
             if !add(Tie::FailingLine, &site.describe(), &|line| {
-                (is_failing(line) && same_place(line)).then(|| site.line_weight())
+                (is_failing(line) && same_place(line) && !kept_expression()).then(|| site.line_weight())
             }) {
                 let beside = add(Tie::BesideLine, &site.describe(), &|line| {
                     Some(nearness(line).filter(|_| same_place(line))? * weight)
