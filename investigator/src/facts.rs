@@ -212,7 +212,13 @@ pub fn comparison(compared: &Comparison, subject: &str) -> Fact {
 }
 
 pub fn release(deploy: &Deploy) -> String {
-    if deploy.name.is_empty() { "an unnamed release".into() } else { deploy.name.clone() }
+    match &*deploy.name {
+        "" => "an unnamed release".into(),
+        hash if deploy.revision.as_ref().is_some_and(|revision| revision.starts_with(hash)) => {
+            format!("release {hash}")
+        }
+        name => name.into(),
+    }
 }
 
 /// The deploy, and how it is known. `relation` places it against the onset.

@@ -114,8 +114,12 @@ class Bench:
 
     def seek(self) -> None:
         window = ("--since", iso(shapes.ONSET - 300), "--until", iso(shapes.ONSET + 300))
-        ours, whole = self.race(self.investigation(self.log("flat"), *window), self.investigation(self.log("flat")))
-        print(f"Ten minutes of the two hours take {ours.wall / whole.wall:.2f} of the whole file's wall time.")
+        ours, whole = self.race(
+            self.investigation(self.log("flat"), *window), self.investigation(self.log("flat"))
+        )
+        print(
+            f"Ten minutes of the two hours take {ours.wall / whole.wall:.2f} of the whole file's wall time."
+        )
 
     def tenfold(self) -> None:
         large = self.folder / f"tenfold-{self.megabytes}.log"
@@ -124,7 +128,9 @@ class Bench:
                 while lines := small.readlines(1 << 16):
                     out.writelines(lines * 10)
         ours, base = self.race(self.investigation(large), self.investigation(self.log("flat")))
-        print(f"Ten times the log takes {ours.wall / base.wall:.1f} times as long, and {ours.mebibytes:.0f} MiB.")
+        print(
+            f"Ten times the log takes {ours.wall / base.wall:.1f} times as long, and {ours.mebibytes:.0f} MiB."
+        )
 
     def history(self) -> None:
         folder = self.folder / "history"
@@ -135,7 +141,9 @@ class Bench:
         ours = median([cost(command) for _ in range(self.runs)])
         if json.loads(ours.output)["hypotheses"][0]["commit"] != (folder / "culprit").read_text():
             sys.exit("the planted commit was not ranked first")
-        print(f"Ranking {history.SHIPPED} of {history.COMMITS} commits takes {ours.wall:.2f} s, {ours.mebibytes:.0f} MiB.")
+        print(
+            f"Ranking {history.SHIPPED} of {history.COMMITS} commits takes {ours.wall:.2f} s, {ours.mebibytes:.0f} MiB."
+        )
 
     def demo(self) -> None:
         ours = median([cost([self.coroner, "demo", "--format", "json"]) for _ in range(self.runs)])

@@ -11,7 +11,20 @@ START = 1_780_920_000
 SPAN_S = 2 * 3600
 ONSET = START + SPAN_S * 3 // 4
 ROUTES = ("/v1/carts/{}", "/v1/items/{}/stock", "/v1/search?q={}", "/login", "/v1/users/{}", "/ping")
-WORDS = ("cart", "price", "cache", "saved", "user", "stock", "retry", "region", "token", "order", "sent", "row")
+WORDS = (
+    "cart",
+    "price",
+    "cache",
+    "saved",
+    "user",
+    "stock",
+    "retry",
+    "region",
+    "token",
+    "order",
+    "sent",
+    "row",
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +97,11 @@ def text(request: Request, rng: random.Random) -> str:
 
 def mixed(request: Request, rng: random.Random) -> str:
     line = rng.choice((flat, nested, logfmt, text))(request, rng)
-    remark = {"time": request.time, "level": "info", "msg": f"{rng.choice(WORDS)} {rng.randrange(999)} was updated"}
+    remark = {
+        "time": request.time,
+        "level": "info",
+        "msg": f"{rng.choice(WORDS)} {rng.randrange(999)} was updated",
+    }
     return f"{line}\n{json.dumps(remark)}" if rng.random() < 0.3 else line
 
 
@@ -93,7 +110,9 @@ def errors(request: Request, rng: random.Random) -> str:
     if rng.random() < 0.7:
         return line
     kind = rng.randrange(20)
-    frames = (f"\tat com.example.shop.Layer{depth}.step{kind}(Layer{depth}.java:{40 + kind})" for depth in range(14))
+    frames = (
+        f"\tat com.example.shop.Layer{depth}.step{kind}(Layer{depth}.java:{40 + kind})" for depth in range(14)
+    )
     failure = f"java.lang.IllegalStateException: order {rng.randrange(10**6)} has no {WORDS[kind % 12]}"
     return "\n".join((line, f"{request.time} ERROR [worker-1] shop.web.Errors - unhandled", failure, *frames))
 

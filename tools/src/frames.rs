@@ -91,6 +91,7 @@ impl Trace {
             let found = frame(line);
             // PHP says "Fatal error:  Uncaught TypeError: …".
             let trimmed = trimmed.split_once("Uncaught ").map_or(trimmed, |(_, error)| error);
+            let trimmed = trimmed.trim_start_matches("caused by: ").trim_start_matches("[cause]: ");
             let quoted_source = index > 0 && lines[index - 1].contains("File \"") && line.starts_with("    ");
             if !quoted_source && (is_headline(trimmed.as_bytes()) || trimmed.contains("anicked at")) {
                 let mut error = trimmed.trim_start_matches("Caused by: ").to_owned();
@@ -248,7 +249,7 @@ pub(crate) fn opens_trace(line: &[u8]) -> bool {
 }
 
 /// Whether the line could be part of a stack trace, judged alone.
-pub(crate) fn is_trace_line(line: &[u8]) -> bool {
+pub fn is_trace_line(line: &[u8]) -> bool {
     const STARTS: [&str; 14] = [
         "at ", "File \"", "Caused by", "During handling", "The above exception", "created by ", "[signal ",
         "[stacktrace]", "Stack trace:", "stack backtrace:", "... ", "note: run with", "PHP Fatal error",

@@ -148,7 +148,7 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect, code_files: usize) 
     }
     let is_tied = weights.iter().any(|weight| weight.value > 2.0);
     let mut effects: Vec<(Weight, &Symptom)> =
-        suspect.links.iter().filter_map(|link| effect(case, deploy, link, is_tied, &fact)).collect();
+        suspect.links.iter().filter_map(|link| effect(case, deploy, suspect, link, is_tied, &fact)).collect();
     effects.sort_by(|one, other| other.0.value.total_cmp(&one.0.value));
     let mut patterns = std::collections::BTreeSet::new();
     effects.retain(|(weight, _)| patterns.insert(weight.pattern.map(|pattern| pattern.id)));
@@ -205,6 +205,7 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect, code_files: usize) 
 fn effect<'a>(
     case: &Case<'a>,
     deploy: &Deploy,
+    suspect: &Suspect,
     link: &Link,
     is_tied: bool,
     fact: &impl Fn(&Link, &str) -> Fact,
@@ -246,6 +247,14 @@ fn effect<'a>(
         }
     };
     let mut value = (worth + 0.15 * explained.get(1).map_or(0.0, |next| next.0)) * link.degree * placed;
+    // A guard that is gone from the very function that crashed says more than either fact alone.
+    let crashed_here = |tie: &Link| {
+        matches!(tie.tie, Tie::Function | Tie::BesideLine)
+            && tie.degree > 0.9
+            && tie.function == link.function
+            && tie.error.as_ref() == Some(&symptom.subject)
+    };
+    value += 1.4 * f64::from(suspect.links.iter().any(crashed_here));
     let mut does = pattern.title.clone();
     if let Some(values) = &link.values {
         does += &format!(": {} became {}", quote(&values.before_text), quote(&values.after_text));

@@ -6,13 +6,19 @@ use coroner_tools::{
     services,
 };
 
-use super::{Candidate, Case, Scales, Weight, signs::message_of};
+use super::{Candidate, Case, Scales, Weight, deploys, signs::message_of};
 use crate::{catalogue::Pattern, evidence::Fact, facts, report::Cause, say};
 
 /// Stands for a dependency that the logs do not name.
 pub const UNNAMED: &str = "an unnamed dependency";
 
 pub(super) fn weigh(case: &Case, scales: &mut Scales) {
+    let began_with_deploy = case
+        .history
+        .deploys
+        .iter()
+        .any(|(deploy, shipment)| shipment.is_some() && !deploys::is_delayed(case, deploy));
+    let unexplained = if began_with_deploy { 0.8 } else { 1.8 };
     for (shown, pattern) in &case.signs.errors {
         let symptom = shown.symptom;
         let (own, fact) = (case.measured.is_own(&symptom.service), case.fact(symptom));
@@ -49,7 +55,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                 Weight {
                     pattern: *pattern,
                     ..Weight::showing(
-                        1.8 * shown.degree,
+                        unexplained * shown.degree,
                         fact,
                         Cause::ServiceFault,
                         "throws a new error that no commit explains; its data, or a dependency's replies, may have changed",
@@ -92,15 +98,12 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
     }
     // A job that starts with a database's trouble is the likely holder of its locks.
     let onset = case.incident.onset;
+    let just_before = case.incident.normal_until - case.incident.margin() / 2..=onset;
     let job = case
         .measured
         .mentions
         .iter()
-        .filter(|mention| {
-            mention.act == Act::Job
-                && (case.incident.normal_until - case.incident.margin() / 2..=onset).contains(&mention.time)
-        })
-        .next_back();
+        .rfind(|mention| mention.act == Act::Job && just_before.contains(&mention.time));
     for (job, store) in job.iter().flat_map(|job| {
         case.measured
             .services
@@ -146,10 +149,19 @@ fn peer(case: &Case, symptom: &Symptom, pattern: &Pattern) -> String {
             .find(|name| text.contains(&***name) || said.contains(&services::stem(name)))
             .cloned()
     };
+    // The record's other fields name its own host, but a URL in them is the call's.
+    let urls = || {
+        symptom
+            .quote
+            .text
+            .split(['"', ' ', '='])
+            .filter(|word| word.contains("://"))
+            .filter_map(services::of_host)
+    };
     let host = || {
         hosts(&message)
             .into_iter()
-            .chain(hosts(&symptom.quote.text))
+            .chain(urls())
             .find(|host| !services::same(&services::of_instance(host), &symptom.service))
     };
     let store = |text: &str| services::datastore_in(text).map(String::from);

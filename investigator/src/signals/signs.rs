@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use coroner_tools::{
     code::words,
+    frames::is_trace_line,
     measure::{CLEAR, Measurements, Resource, Symptom, What},
     parse::{Kind, Level},
     services,
@@ -28,7 +29,11 @@ pub struct Signs<'a> {
 
 /// The text of an error without its frames, whose names would match anything.
 pub fn message_of(symptom: &Symptom) -> String {
-    let opening = symptom.detail.lines().take(if symptom.trace.frames.is_empty() { 4 } else { 1 });
+    let opening = symptom
+        .detail
+        .lines()
+        .take(4)
+        .take_while(|line| symptom.trace.frames.is_empty() || !is_trace_line(line.as_bytes()));
     opening.chain(symptom.trace.errors.iter().map(String::as_str)).collect::<Vec<_>>().join("\n")
 }
 

@@ -148,3 +148,34 @@ fn an_outage_older_than_the_logs_is_not_nothing() {
     let report = scene.report();
     assert_eq!((report.outcome, report.onset), (Outcome::Inconclusive, None));
 }
+
+#[test]
+fn across_services_the_fault_lies_where_the_time_goes() {
+    let scene = Scene::new();
+    scene.append("spans.csv", "trace_id,span_id,parent_id,service,operation,start_time,duration_ms\n");
+    for second in (-600..300).step_by(2) {
+        let (time, lost) =
+            (coroner_tools::time::timestamp(at(0) + second * 1_000_000), if second < 0 { 0 } else { 800 });
+        for (depth, service) in ["shop", "prices", "rates"].iter().enumerate() {
+            let took = 30 - 8 * depth + lost;
+            scene.append(
+                "spans.csv",
+                &format!("trace{second},s{},s{depth},{service},work,{time},{took}\n", depth + 1),
+            );
+        }
+    }
+    assert_finds(&scene.report(), Cause::ServiceFault, "rates");
+}
+
+#[test]
+fn a_dependency_with_no_logs_is_named_by_its_client() {
+    let mut scene = Scene::new();
+    let release = scene.commit(&[
+        ("app/cart.py", "@app.get(\"/cart\")\ndef show():\n    return tax.fetch_rate()\n"),
+        ("app/clients/tax.py", "def fetch_rate():\n    return get(URL)\n"),
+    ]);
+    scene.deploy(-3000, release);
+    scene.healthy(-30..0);
+    scene.failing(0..10, "ERROR call failed: unexpected status 503");
+    assert_finds(&scene.report(), Cause::Dependency, "tax");
+}

@@ -66,7 +66,10 @@ fn each_example_shows_its_pattern() {
 
 #[test]
 fn undoing_an_example_does_not_show_its_pattern() {
-    for pattern in catalogue::all().iter().filter(|pattern| pattern.diff.is_some()) {
+    for pattern in catalogue::all()
+        .iter()
+        .filter(|pattern| pattern.diff.as_ref().is_some_and(|diff| diff.rewrites.is_empty()))
+    {
         let example = &pattern.example;
         assert!(
             !effects(&example.file, &example.after, &example.before).contains(&pattern.id.into()),

@@ -1,5 +1,7 @@
 //! Which commits are suspects, and which of them a stack trace points at.
 
+use coroner_investigator::{agents::Agents, request::Request};
+
 use crate::scene::*;
 
 const BREAK: [(&str, &str); 1] = [("app/cart.py", CART_WITHOUT_GUARD)];
@@ -148,4 +150,28 @@ fn trouble_that_began_before_the_deploy_clears_it() {
     let report = scene.report();
     assert_accuses_no_commit(&report);
     assert!(report.postmortem.contains("Too late to be the cause"));
+}
+
+#[test]
+fn a_crash_at_start_up_that_ends_the_log_is_an_incident() {
+    let (mut scene, _) = Scene::with_cart();
+    let culprit = scene.commit(&[("app/config.py", "import os\nDATABASE = os.environ[\"DATABASE_PATH\"]\n")]);
+    let release = scene.innocent();
+    scene.deploy(0, release);
+    scene.healthy(-30..0);
+    scene.log("shop.log", 0, "INFO stopping\nTraceback (most recent call last):\n  File \"/srv/app/config.py\", line 2, in <module>\nKeyError: 'DATABASE_PATH'");
+    assert_accuses(&report(Request { at: Some(at(1)), ..scene.request() }, Agents::default()), culprit);
+}
+
+#[test]
+fn a_commit_that_kept_the_failing_expression_and_first_served_well_is_not_accused() {
+    let mut scene = Scene::new();
+    let first = scene.commit(&[("app/cart.py", "def total(reply):\n    return reply.price.amount\n")]);
+    scene.deploy(-3000, first);
+    let release =
+        scene.commit(&[("app/cart.py", "def total(reply):\n    return round(reply.price.amount)\n")]);
+    scene.deploy(-5, release);
+    scene.healthy(-30..0);
+    scene.failing(0..10, "ERROR failed\nTraceback (most recent call last):\n  File \"/srv/app/cart.py\", line 2, in total\nAttributeError: no attribute 'amount'");
+    assert_accuses_no_commit(&scene.report());
 }

@@ -109,7 +109,7 @@ fn declared(line: &str, following: &[&str]) -> Option<String> {
         return Some(leading_identifier(rest.trim_start_matches(['*', ' '])).to_owned())
             .filter(|name| !name.is_empty());
     }
-    let opening = line.find('(')?;
+    let opening = line.find('(').or(line.find(" =>"))?;
     if STATEMENTS.contains(&leading_identifier(line)) {
         return None;
     }
@@ -129,8 +129,11 @@ fn declared(line: &str, following: &[&str]) -> Option<String> {
         let wrapped = bare.len() < line.len()
             && line.ends_with("=> {")
             && !value[..value.find('(').unwrap_or(0)].contains(['.', ' ']);
-        let is_function =
-            value.starts_with("function") || (value.starts_with('(') && value.contains("=>")) || wrapped;
+        let is_arrow = value[leading_identifier(value).len()..].starts_with(" =>");
+        let is_function = is_arrow
+            || value.starts_with("function")
+            || (value.starts_with('(') && value.contains("=>"))
+            || wrapped;
         return is_function
             .then(|| trailing_identifier(target.split(':').next().unwrap_or(target)).to_owned())
             .filter(|name| !name.is_empty());
@@ -160,6 +163,7 @@ mod tests {
             "const load = async (id) => {\n  ids.map((x) => {\n    here();\n  });\n};\nother();",
             "  def self.load(id)\n    work\n  rescue A\n    here\n  end\n  other",
             "    public async Task Load()\n    {\n        here();\n    }\n    other();",
+            "exports.load = async id => {\n  here();\n};\nother();",
             "pub async fn load(id: u32) {\n    here();\n}\nother();",
         ] {
             let outline = Outline::of(code);

@@ -105,7 +105,8 @@ fn expand(place: &str) -> Result<Vec<Result<Input, Unusable>>, Unusable> {
             Some(Input::file(entry.path(), entry.depth()).map_err(|error| unreadable(entry.path(), error)))
         }
         Err(error) if error.loop_ancestor().is_none() => {
-            Some(Err(unreadable(&error.path().unwrap_or(path).to_owned(), error.into())))
+            let place = error.path().unwrap_or(path).to_owned();
+            Some(Err(unreadable(&place, error.into())))
         }
         _ => None,
     });

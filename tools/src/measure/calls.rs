@@ -39,6 +39,9 @@ fn is_error(step: &Step) -> bool {
     step.key.kind == Kind::Message && step.failed
 }
 
+/// A span, and so many of its microseconds.
+type Timing<'a> = (&'a Step, f64);
+
 /// One occurrence of a step, and the steps that it led to.
 struct Visit<'a> {
     step: &'a Step,
@@ -49,7 +52,7 @@ struct Visit<'a> {
 pub struct Calls<'a> {
     pub edges: BTreeSet<(&'a str, &'a str)>,
     visits: BTreeMap<(Kind, Name<'a>), Vec<Visit<'a>>>,
-    times: BTreeMap<(What, Name<'a>, &'a str), Vec<(&'a Step, f64)>>,
+    times: BTreeMap<(What, Name<'a>, &'a str), Vec<Timing<'a>>>,
     /// When each whole trace began, and how long it took.
     roots: Vec<(Micros, u32)>,
     /// For each message or statement, the times and routes of the requests that logged it.

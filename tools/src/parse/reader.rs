@@ -383,7 +383,7 @@ impl Reader {
             let mut fields = Fields::default();
             table.fill(&cells, &mut fields);
             let context = Context { raw: raw.trim_ascii_end(), line: line_number, ..Context::default() };
-            if !self.carried(&mut fields, context, sink) && !self.core.emit(&mut fields, context, sink) {
+            if !self.carried(&fields, context, sink) && !self.core.emit(&mut fields, context, sink) {
                 sink.unparsed(line_number, line);
             }
         }

@@ -171,7 +171,11 @@ impl Reader {
         let soon =
             line.time.zip(pending.time).is_none_or(|(now, then)| (now - then).abs() < crate::time::SECOND);
         let indented = at(text, 0) <= b' ' && (pending.in_trace || line.time.is_none());
-        !structured && soon && (indented || (frames::is_trace_line(text) && self.head(text).is_none()))
+        // Rust gives a panic's message a line of its own.
+        let is_announced = pending.in_trace && pending.text.ends_with(b":");
+        !structured
+            && soon
+            && (indented || is_announced || (frames::is_trace_line(text) && self.head(text).is_none()))
     }
 
     /// Whether a block may end after this wrapped line, or start with it.

@@ -87,7 +87,7 @@ impl Table {
         let names = line.strip_prefix(W3C_HEADER)?.trim_ascii().split(|byte| *byte == b' ');
         let mut columns: Vec<_> = names.map(|name| column(name, keys)).collect();
         // CloudFront writes the format with tabs, and its durations in seconds.
-        let is_tabbed = split_line(below).0.contains(&b'\t');
+        let is_tabbed = split_line(below.trim_ascii_start()).0.contains(&b'\t');
         let meanings = columns.iter_mut().filter_map(|(_, meaning)| meaning.as_mut());
         meanings
             .filter(|meaning| is_tabbed && meaning.role == Role::Latency)

@@ -67,6 +67,7 @@ impl Table {
             }
         }
         let typical = median_count(&self.rows);
+        let mut moved = Vec::new();
         for (mut row, families) in self.take_rows().into_iter().zip(memberships) {
             if let Some((place, family)) = families.into_iter().max_by_key(|(_, family)| sizes[family]) {
                 let (all, rare) = sizes[&family];
@@ -80,16 +81,17 @@ impl Table {
                     self.families.insert(family);
                 }
             }
-            self.insert(row);
+            moved.push(self.insert(row));
         }
+        self.redirect(&moved);
         if self.rows.len() <= keep {
             return;
         }
-        let mut rows = self.take_rows();
-        rows.sort_by_cached_key(|row| {
+        let mut rows: Vec<(usize, Row)> = self.take_rows().into_iter().enumerate().collect();
+        rows.sort_by_cached_key(|(_, row)| {
             (std::cmp::Reverse((row.count > RARE, row.key.level >= Level::Warn, row.count)), row.key.clone())
         });
-        for (place, mut row) in rows.into_iter().enumerate() {
+        for (place, (former, mut row)) in rows.into_iter().enumerate() {
             if place >= keep * 3 / 4 && row.key.text != OTHER {
                 self.folded += row.count;
                 // With thousands of services, even one spare row for each would be too many.
@@ -104,13 +106,18 @@ impl Table {
                     ..*row.key
                 });
             }
-            self.insert(row);
+            moved[former] = self.insert(row);
         }
+        self.redirect(&moved);
+    }
+
+    /// Keeps each shortcut on its row, given the new place of every former one.
+    fn redirect(&mut self, moved: &[usize]) {
+        self.shortcuts.values_mut().for_each(|index| *index = moved[*index as usize] as u32);
     }
 
     fn take_rows(&mut self) -> Vec<Row> {
         self.by_key.clear();
-        self.shortcuts.clear();
         std::mem::take(&mut self.rows)
     }
 }

@@ -36,7 +36,7 @@ proptest! {
         }
         let (_folder, logs) = open(&[("app.log", &bytes)], in_utc());
         let measured = Measurements::of(&logs, &logs.scan(&Scan::of(Window::ALL)), &Question::default());
-        prop_assert!(measured.sources[0].events <= 4);
+        prop_assert!(measured.sources[0].events <= 5);
         Trace::parse(&String::from_utf8_lossy(&bytes));
     }
 

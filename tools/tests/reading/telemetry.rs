@@ -39,7 +39,11 @@ fn metrics_are_read_long_wide_or_from_prometheus() {
     let long = "timestamp,metric,value\n1772618400,cpu_percent,12\n1772618460,cpu_percent,14\n";
     let wide = "timestamp,cpu_percent\n2026-03-04T10:00:00Z,12\n2026-03-04T10:01:00Z,14\n";
     let prometheus = r#"{"status":"success","data":{"resultType":"matrix","result":[{"metric":{"__name__":"cpu_percent"},"values":[[1772618400,"12"],[1772618460,"14"]]}]}}"#;
-    for profile in [long, wide, prometheus].map(profile) {
+    let points = r#"{"timeUnixNano":"1772618400000000000","asDouble":12},{"timeUnixNano":"1772618460000000000","asInt":"14"}"#;
+    let otlp = format!(
+        r#"{{"resourceMetrics":[{{"scopeMetrics":[{{"metrics":[{{"name":"cpu_percent","gauge":{{"dataPoints":[{points}]}}}}]}}]}}]}}"#
+    );
+    for profile in [long, wide, prometheus, &otlp].map(profile) {
         assert_eq!((profile.source.events, profile.metrics), (2, vec!["cpu_percent".to_owned()]));
     }
 }

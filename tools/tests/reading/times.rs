@@ -22,10 +22,8 @@ fn other_evidence_proves_a_zone() {
     let each = |line: &dyn Fn(u32) -> String| (0..50).map(line).collect::<String>();
     let other = each(&|n| format!("ts=2026-03-04T10:{n:02}:00Z request_id=0b28201590ae32{n:02} msg=seen\n"));
     let same_requests = each(&|n| format!("2026-03-04 15:45:{n:02} INFO request_id=0b28201590ae3200 done\n"));
-    let same_span = each(&|n| {
-        format!("2026-03-04 15:45:00 INFO tick\n")
-            .replace("15:45", &format!("{}:{:02}", 15 + (45 + n) / 60, (45 + n) % 60))
-    });
+    let same_span =
+        each(&|n| format!("2026-03-04 {}:{:02}:00 INFO tick\n", 15 + (45 + n) / 60, (45 + n) % 60));
     let own_lines = "2026-03-04 15:45:00 INFO a\n[2026-03-04 15:45:01 +0545] [1] [INFO] b\n";
     let restated = "2026-03-04 15:45:00 INFO Started job at 2026-03-04 15:45:00 +0545\n";
     for own in [&same_requests, &same_span, own_lines, restated] {

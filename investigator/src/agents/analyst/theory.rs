@@ -172,6 +172,6 @@ impl Theory {
 
 fn shipped(deploy: &Deploy, commit: &str, subject: &str) -> Fact {
     let origin = Origin::Commit { commit: commit.into(), path: String::new(), line: 0 };
-    Fact::new(format!("{} was shipped in release {}", say::short(commit), facts::release(deploy)), origin)
+    Fact::new(format!("{} was shipped in {}", say::short(commit), facts::release(deploy)), origin)
         .with(format!("its subject is {}", quote(subject)))
 }

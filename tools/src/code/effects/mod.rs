@@ -21,6 +21,8 @@ pub struct Recogniser {
     pub adds: Vec<String>,
     /// A line with one of these was rewritten.
     pub rewrites: Vec<String>,
+    /// A line counts as rewritten only if its quoted text changed.
+    pub in_quotes: bool,
     /// Lines with one of these do not count.
     pub except: Vec<String>,
     /// A value falls, or rises, whose name has all the words of one of these.

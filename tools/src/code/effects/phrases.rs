@@ -53,7 +53,13 @@ impl<'e> Lines<'e> {
             }
         }
         // A change of numbers alone is a setting, judged by its size.
-        let letters = |text: &str| text.chars().filter(char::is_ascii_alphabetic).collect::<String>();
+        let letters = |text: &str| {
+            if recogniser.in_quotes {
+                quoted(text)
+            } else {
+                text.chars().filter(char::is_ascii_alphabetic).collect()
+            }
+        };
         let rewritten = with(&recogniser.rewrites, '-');
         let replaces = |new: &&(&Edit, &Hunk, &Line, String)| {
             let mut old = rewritten.iter().filter(|old| std::ptr::eq(old.1, new.1)).peekable();
@@ -62,4 +68,13 @@ impl<'e> Lines<'e> {
         lines.extend(with(&recogniser.rewrites, '+').into_iter().filter(replaces));
         lines.into_iter().map(|(edit, hunk, line, _)| Finding::new(Tie::Effect, edit, hunk, line)).collect()
     }
+}
+
+/// The text between quotes, without the expressions that are interpolated into it.
+fn quoted(line: &str) -> String {
+    line.split(['"', '\'', '`'])
+        .skip(1)
+        .step_by(2)
+        .flat_map(|text| text.split(['{', '}']).step_by(2))
+        .collect()
 }

@@ -201,7 +201,7 @@ fn libraries<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene
             .flat_map(words::split)
             .collect();
         // A library also raises errors for its caller's mistakes. A name that is gone is its own doing.
-        let degree = if words::mentions(&lead.text, &BROKEN_INTERFACE) { 1.0 } else { 0.55 };
+        let degree = if words::mentions(&lead.text, &BROKEN_INTERFACE) { 1.0 } else { 0.65 };
         let bump = changes.iter().filter(|(_, line)| line.sign == '+').find_map(|(hunk, line)| {
             // Maven puts the name on the line above the version.
             let above = edit.new.lines().nth(line.number.saturating_sub(1)).filter(|_| {

@@ -215,6 +215,7 @@ fn failing_expressions(error: &str, line: &str) -> Vec<String> {
     const LEAD_IN: usize = 12;
     let members = words::identifiers(line).filter(|(at, member)| {
         line[..*at].ends_with(['.', '>', '"', '\''])
+            && !error.contains("memory address")
             && words::identifiers(error).any(|(_, word)| word == *member)
     });
     members
@@ -308,7 +309,6 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             let kept_expression = || {
                 changes.iter().any(|(_, old)| {
                     old.sign == '-'
-                        && in_function(old)
                         && site.expressions.iter().any(|expression| essence(&old.text).contains(expression))
                 })
             };
