@@ -146,7 +146,7 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect, code_files: usize) 
         weights.push(Weight::showing(value, fact(link, &does), Cause::Change, does));
         explained.extend(error.map(|(shown, _)| shown.symptom).filter(|_| value > 2.0));
     }
-    let is_tied = weights.iter().any(|weight| weight.value > 2.0);
+    let is_tied = weights.iter().any(|weight| weight.value > 2.0 * rarity);
     let mut effects: Vec<(Weight, &Symptom)> =
         suspect.links.iter().filter_map(|link| effect(case, deploy, suspect, link, is_tied, &fact)).collect();
     effects.sort_by(|one, other| other.0.value.total_cmp(&one.0.value));
