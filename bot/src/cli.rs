@@ -1,10 +1,16 @@
 //! The command line.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::settings::Seconds;
+use coroner_investigator::run::Decision;
+
+use crate::{
+    asking::Ask,
+    settings::Seconds,
+    store::{Filter, Page},
+};
 
 /// What broke, which commit did it, and how we know.
 #[derive(Parser)]
@@ -37,7 +43,19 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
-    /// List, show or resume earlier investigations
+    /// Take alerts and API calls. Without PostgreSQL, it also investigates them
+    Serve {
+        /// [default: 127.0.0.1:8080]
+        #[arg(long, value_name = "ADDRESS")]
+        listen: Option<SocketAddr>,
+    },
+    /// Investigate what is queued in PostgreSQL
+    Worker {
+        /// Where to answer /healthz, /readyz and /metrics [default: nowhere]
+        #[arg(long, value_name = "ADDRESS")]
+        listen: Option<SocketAddr>,
+    },
+    /// List, show, queue and act on investigations
     #[command(subcommand)]
     Runs(Runs),
 }
@@ -87,8 +105,10 @@ pub struct Output {
 pub enum Runs {
     /// The latest runs, newest first
     List {
-        #[arg(long, default_value_t = 20)]
-        limit: u32,
+        #[command(flatten)]
+        filter: Filter,
+        #[command(flatten)]
+        page: Page,
         #[arg(long, value_enum, default_value_t, ignore_case = true)]
         format: ListFormat,
     },
@@ -109,6 +129,46 @@ pub enum Runs {
         #[command(flatten)]
         output: Output,
     },
+    /// Queue an investigation for the server, and print its id
+    Submit {
+        #[command(flatten)]
+        ask: Ask,
+        /// A repeat with the same key gives the same run
+        #[arg(long, value_name = "KEY")]
+        idempotency_key: Option<String>,
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
+        format: ListFormat,
+    },
+    /// Watch a run until it ends, and show its report
+    Follow {
+        /// A run's id, its last characters, or "last"
+        run: String,
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
+        format: ReportFormat,
+    },
+    /// Cancel a run that is queued, or that a worker has
+    Cancel(Target),
+    /// Queue a failed or cancelled run again
+    Retry(Target),
+    /// Decide on a draft that did not pass the critic
+    Decide {
+        #[command(flatten)]
+        target: Target,
+        /// accept, retry or abort
+        #[arg(value_parser = |text: &str| serde_json::from_value::<Decision>(text.to_lowercase().into()))]
+        decision: Decision,
+        /// For a retry: a time, a route or a release to look at
+        #[arg(long)]
+        hint: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// A run's id, its last characters, or "last"
+    pub run: String,
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: ListFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]

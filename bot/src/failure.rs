@@ -32,7 +32,7 @@ impl From<Interruption> for Exit {
     fn from(reason: Interruption) -> Self {
         match reason {
             Interruption::TimedOut => Self::TimedOut,
-            Interruption::Interrupted => Self::Interrupted,
+            Interruption::Interrupted | Interruption::Withdrawn => Self::Interrupted,
             Interruption::Terminated => Self::Terminated,
         }
     }

@@ -1,10 +1,12 @@
-//! The `coroner` command. It reads settings, stores runs and shows reports, and analyses nothing.
+//! The `coroner` command. It reads settings, takes alerts, queues and stores runs, and shows reports, and analyses nothing.
 
+mod asking;
 mod cli;
 mod commands;
 mod demo;
 mod failure;
 mod render;
+mod service;
 mod settings;
 mod store;
 
@@ -13,8 +15,14 @@ use clap::Parser;
 use cli::Cli;
 use failure::Failure;
 
-#[tokio::main(flavor = "current_thread")]
+#[tokio::main]
 async fn main() {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time"
+    )]
+    let cryptography = rustls::crypto::ring::default_provider();
+    cryptography.install_default().expect("nothing has installed another");
     let wants_json = cli::asks_for_json(std::env::args_os());
     let result = match Cli::try_parse() {
         Ok(cli) => commands::run(cli).await,

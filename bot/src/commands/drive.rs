@@ -8,28 +8,36 @@ use coroner_investigator::{
     request::Request,
     run::{Ending, Engine, Interruption, Run, State, Status},
 };
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinHandle,
+};
 
 use crate::{
     cli::Output,
     failure::{Exit, Failure},
     render::{self, Progress},
     settings::{Seconds, Settings},
-    store::{Lease, RunJournal, Store, Writer},
+    store::{Lease, Listed, RunJournal, Store, new_id},
 };
 
 pub async fn start(request: Request, output: &Output, settings: &Settings) -> Result<Exit, Failure> {
-    let (id, folder) = (uuid::Uuid::now_v7().to_string(), settings.data_dir());
+    let (id, folder) = (new_id(), settings.data_dir());
     let _lease = folder.as_ref().ok().and_then(|folder| Lease::take(folder, &id).ok());
-    let writer = Writer::start(async move { Store::open(&folder?).await });
-    let journal = (writer.journal(&id), Progress::for_format(output.format));
+    let (journal, writer) = start_writing(&id, Store::open(settings));
+    let journal = (journal, Progress::for_format(output.format));
     finish(Run::start(id, request, journal), writer, output, settings).await
 }
 
 pub async fn resume(name: &str, output: &Output, settings: &Settings) -> Result<Exit, Failure> {
     let folder = settings.data_dir()?;
-    let store = Store::open(&folder).await?;
-    let id = store.find(name).await?.id;
+    let store = Store::open(settings).await?;
+    let Listed { id, lane, status, .. } = store.find(name).await?;
+    if lane.is_some() && status != Status::Completed.name() {
+        return Err(Failure::new(format!(
+            "run {id} is {status} in the queue; workers resume their own, and `coroner runs retry` queues a failed one again"
+        )));
+    }
     let lease =
         Lease::take(&folder, &id).with_context(|| format!("{} cannot be written to", folder.display()))?;
     let _lease = lease.with_context(|| {
@@ -48,9 +56,21 @@ pub async fn resume(name: &str, output: &Output, settings: &Settings) -> Result<
             "run {id} read standard input, which is gone; start a new investigation"
         )));
     }
-    let writer = Writer::start(async { Ok(store) });
-    let journal = (writer.journal(&id), Progress::for_format(output.format));
+    let (journal, writer) = start_writing(&id, async { Ok(store) });
+    let journal = (journal, Progress::for_format(output.format));
     finish(Run::resume(id.clone(), &entries, journal).with_context(damaged)?, writer, output, settings).await
+}
+
+/// Ends once the journal is dropped and all its events are on disk.
+type Writer = JoinHandle<anyhow::Result<()>>;
+
+/// Events queue up while the store opens.
+fn start_writing(
+    run: &str,
+    store: impl Future<Output = anyhow::Result<Store>> + Send + 'static,
+) -> (RunJournal, Writer) {
+    let (run, (journal, events)) = (run.to_owned(), RunJournal::new());
+    (journal, tokio::spawn(async move { store.await?.keep(&run, events).await }))
 }
 
 async fn finish(
@@ -72,8 +92,8 @@ async fn finish(
     drop(run);
     // A full disk is a likely time to need Coroner, so it must not cost the answer.
     let stored = writer
-        .finish()
         .await
+        .unwrap_or_else(|error| Err(error.into()))
         .inspect_err(|error| render::complain("warning", &format!("this run was not saved: {error:#}")));
     let failure = match ending {
         Ending::Report(report) => {

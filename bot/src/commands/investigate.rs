@@ -1,13 +1,11 @@
 //! Makes one request of the flags, the alert, the sentence and the settings. Each wins over those after it.
 
-use coroner_investigator::{
-    request::{Alert, Request, parse_time},
-    say,
-};
+use coroner_investigator::request::{Alert, Request};
 use coroner_tools::services::tidy;
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
+    asking,
     cli::Investigate,
     failure::Failure,
     settings::{Service, Settings, read_text, with_home},
@@ -15,23 +13,8 @@ use crate::{
 
 pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Failure> {
     let (now, zone) = (Timestamp::now().as_microsecond(), TimeZone::system());
-    let time = |flag: &str, text: &Option<String>| {
-        let unclear = |text: &str| {
-            Failure::usage(format!(
-                "{flag} {text:?} is no time; write one like 2026-06-08T14:32Z, 14:32 or \"20 minutes ago\""
-            ))
-        };
-        text.as_deref().map(|text| parse_time(text, now, &zone).ok_or_else(|| unclear(text))).transpose()
-    };
-    let (at, since, until) =
-        (time("--at", &flags.at)?, time("--since", &flags.since)?, time("--until", &flags.until)?);
-    if let Some((since, until)) = since.zip(until).filter(|(since, until)| since >= until) {
-        return Err(Failure::usage(format!(
-            "--since ({}) must be before --until ({})",
-            say::instant(since),
-            say::instant(until)
-        )));
-    }
+    let times = asking::times([("--at", &flags.at), ("--since", &flags.since), ("--until", &flags.until)]);
+    let [at, since, until] = times.map_err(Failure::usage)?;
     let alert = flags.alert.as_deref().map(read_alert).transpose()?.unwrap_or_default();
     let typed = flags.description.as_deref().unwrap_or_default();
     let said = Request::from_sentence(typed, now, &zone);
@@ -41,18 +24,15 @@ pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Fail
     let named = flags
         .service
         .clone()
-        .or(alert.service)
-        .or_else(|| mentioned(&told.description, settings))
+        .or(alert.services().next().map(String::from))
+        .or_else(|| settings.mentioned(&told.description).map(String::from))
         .or(told.service);
     let nothing_named =
         named.is_none() && flags.logs.is_empty() && said.logs.is_empty() && settings.services.len() == 1;
     let service = if nothing_named { settings.services.keys().next().cloned() } else { named };
     let unknown = Service::default();
-    let configured = settings
-        .services
-        .iter()
-        .find(|(name, _)| Some(tidy(name)) == service.as_deref().map(tidy))
-        .map_or(&unknown, |(_, found)| found);
+    let configured =
+        service.as_deref().and_then(|name| settings.service(name)).map_or(&unknown, |(_, found)| found);
     let said_logs: Vec<String> = said.logs.iter().map(|path| with_home(path)).collect();
     let logs = [&flags.logs, &said_logs, &configured.logs]
         .into_iter()
@@ -76,12 +56,6 @@ pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Fail
 fn read_alert(path: &std::path::Path) -> Result<Alert, Failure> {
     let text = read_text(path).map_err(|error| Failure::usage(format!("{error:#}")))?;
     Alert::read(&text).map_err(|problem| Failure::usage(format!("{} is no alert: {problem}", path.display())))
-}
-
-/// The first configured service that the description names.
-fn mentioned(description: &str, settings: &Settings) -> Option<String> {
-    let mut words = description.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
-    words.find_map(|word| settings.services.keys().find(|name| name.eq_ignore_ascii_case(word))).cloned()
 }
 
 fn no_logs(service: Option<&str>, settings: &Settings) -> Failure {

@@ -42,6 +42,9 @@ impl Journal for Progress {
 /// Who did it, and what.
 pub fn describe_event(event: &Event) -> (&'static str, String) {
     let (who, what) = match event {
+        Event::Queued { .. } => ("run", "queued".into()),
+        Event::DecisionAsked => ("run", "awaits a decision: accept, retry or abort".into()),
+        Event::Decided { decision, by } => ("run", format!("{by} decided: {}", decision.name())),
         Event::Started { .. } => ("run", "started".into()),
         Event::Resumed => ("run", "resumed".into()),
         Event::Planned { plan } => (Agent::Planner.name(), format!("round {}: {}", plan.round, plan.purpose)),

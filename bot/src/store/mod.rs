@@ -1,26 +1,63 @@
-//! Where runs are kept. The SQL is shared; only opening and migrating are SQLite's own.
+//! Where runs, alerts and the queue are kept. The SQL is shared; only opening and locking differ by database.
 
+mod actions;
+mod alerts;
+mod audit;
+mod journal;
 mod lease;
-mod queries;
+mod outbox;
+mod page;
+mod postgres;
+mod queue;
+mod runs;
 mod sqlite;
-mod writer;
+mod transaction;
+mod upkeep;
 
 use std::path::Path;
 
+use sqlx::{AnyPool, migrate::Migrator};
+
+pub use actions::{Action, Refusal, Submission};
+pub use alerts::{Arrival, KeptAlert, Receipt};
+pub use audit::AuditEntry;
+pub use journal::{RunJournal, Written};
 pub use lease::Lease;
-pub use queries::Listed;
-pub use writer::{RunJournal, Writer};
+pub use outbox::Delivery;
+pub use page::{Page, Scope};
+pub use queue::Claim;
+pub use runs::{Filter, Listed};
+
+use crate::settings::Settings;
+
+static MIGRATIONS: Migrator = sqlx::migrate!();
 
 #[derive(Clone)]
 pub struct Store {
-    pool: sqlx::AnyPool,
+    pool: AnyPool,
+    /// SQLite's one writer. PostgreSQL takes writes from any connection.
+    writer: Option<transaction::Writer>,
 }
 
 impl Store {
-    /// Creates the folder and the database where they are missing, and brings an older database up to date.
-    pub async fn open(folder: &Path) -> anyhow::Result<Self> {
-        Ok(Self { pool: sqlite::open(folder, &sqlite::MIGRATIONS).await? })
+    /// Creates what is missing, and brings an older database up to date.
+    pub fn open(settings: &Settings) -> impl Future<Output = anyhow::Result<Self>> + use<> {
+        let (url, folder, lease) =
+            (settings.database.url.clone(), settings.data_dir(), settings.queue.lease.0);
+        async move {
+            sqlx::any::install_default_drivers();
+            let Some(url) = url else {
+                let pool = sqlite::open(&folder?, &MIGRATIONS).await?;
+                return Ok(Self { writer: Some(transaction::Writer::start(pool.clone())), pool });
+            };
+            Ok(Self { pool: postgres::open(&url.read()?, lease).await?, writer: None })
+        }
     }
+}
+
+/// Ids sort by age.
+pub fn new_id() -> String {
+    uuid::Uuid::now_v7().to_string()
 }
 
 /// Reports quote logs, so only their owner may read them.

@@ -7,7 +7,8 @@ use sqlx::{
     AnyPool, ConnectOptions, Executor, any::AnyPoolOptions, migrate::Migrator, sqlite::SqliteConnectOptions,
 };
 
-pub(super) static MIGRATIONS: Migrator = sqlx::migrate!("migrations/sqlite");
+/// One writes, and the rest read beside it.
+const CONNECTIONS: u32 = 4;
 const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 
 pub(super) async fn open(folder: &Path, migrations: &Migrator) -> anyhow::Result<AnyPool> {
@@ -18,8 +19,7 @@ pub(super) async fn open(folder: &Path, migrations: &Migrator) -> anyhow::Result
         let turn = private_file(&folder.join("migration.lock"))?;
         let _turn = tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await??;
         private_file(&path)?;
-        sqlx::any::install_default_drivers();
-        let options = AnyPoolOptions::new().max_connections(1).test_before_acquire(false);
+        let options = AnyPoolOptions::new().max_connections(CONNECTIONS).test_before_acquire(false);
         let options = options
             .after_connect(|connection, _| Box::pin(async { connection.execute(PRAGMAS).await.map(drop) }));
         // A pool retries a failed `after_connect` until it times out, which would hide a damaged file's error.
@@ -76,12 +76,16 @@ fn private_file(path: &Path) -> std::io::Result<File> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::MIGRATIONS;
 
     #[tokio::test]
     async fn a_database_is_backed_up_before_a_migration_and_refused_by_an_older_release() {
+        sqlx::any::install_default_drivers();
         let (data, next) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let pool = open(data.path(), &MIGRATIONS).await.unwrap();
-        pool.execute("INSERT INTO incidents VALUES ('i', 0, 'kept')").await.unwrap();
+        pool.execute("INSERT INTO incidents (id, created, description) VALUES ('i', 0, 'kept')")
+            .await
+            .unwrap();
         pool.close().await;
 
         for migration in MIGRATIONS.iter() {

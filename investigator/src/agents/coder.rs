@@ -39,7 +39,12 @@ impl Coder {
         let logs = self.logs.get_or_init(|| {
             Logs::open(
                 &request.logs,
-                &Options { rules: request.formats.clone(), service: request.service.clone(), near },
+                &Options {
+                    rules: request.formats.clone(),
+                    service: request.service.clone(),
+                    near,
+                    roots: request.roots.clone(),
+                },
             )
         });
         if logs.files.is_empty() {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use coroner_tools::{rules::FormatRule, time::Micros};
 use serde::{Deserialize, Serialize};
 
-pub use alert::Alert;
+pub use alert::{Alert, Webhook};
 pub use sentence::{Claims, Sentence, parse_time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,15 +21,21 @@ pub struct Request {
     pub repo: Option<PathBuf>,
     /// The folder that relative paths start from.
     pub folder: Option<PathBuf>,
+    /// Where any are given, no link may lead to a log outside these folders.
+    pub roots: Vec<PathBuf>,
     pub service: Option<String>,
     /// When the alert fired.
     pub at: Option<Micros>,
+    /// When the alert stopped firing.
+    pub resolved: Option<Micros>,
     pub since: Option<Micros>,
     pub until: Option<Micros>,
     /// What the description says happened.
     pub claims: Claims,
     pub formats: Vec<FormatRule>,
     pub review: ReviewSettings,
+    /// A draft that never passed the critic awaits a decision.
+    pub asks_a_person: bool,
     /// The inputs were made up, and every report says so.
     pub simulated: bool,
 }

@@ -24,8 +24,9 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        // One coder already uses every core.
-        let at_once = [(Agent::Researcher, 4), (Agent::Coder, 2), (Agent::Analyst, 4), (Agent::Critic, 4)];
+        // As many as a worker has slots, so that no run waits for another user's.
+        let at_once =
+            [Agent::Researcher, Agent::Coder, Agent::Analyst, Agent::Critic].map(|agent| (agent, 8));
         Self { step_deadline: Duration::from_secs(600), at_once: at_once.into() }
     }
 }
@@ -80,7 +81,11 @@ impl Engine {
                     headline: report.headline(),
                 };
                 run.record(published, serde_json::to_value(report).ok());
-                Event::Completed
+                if report.critic.passed || !run.state.request.asks_a_person {
+                    Event::Completed
+                } else {
+                    Event::DecisionAsked
+                }
             }
             Ending::Failed(error) => Event::Failed { error: error.clone() },
             Ending::Cancelled(reason) => Event::Cancelled { reason: *reason },
@@ -156,9 +161,9 @@ impl Engine {
         let deadline = self.step_deadline;
         let seats = self.seats[&step.task.agent()].clone();
         async move {
-            // The seat is held until the work really stops, which may be after its deadline.
-            let seat = seats.acquire_owned().await;
-            let work = tokio::task::spawn_blocking(move || (crew.perform(&assignment), seat).0);
+            // A step that hangs in a read gives up its seat at its deadline, or it would starve later runs.
+            let _seat = seats.acquire_owned().await;
+            let work = tokio::task::spawn_blocking(move || crew.perform(&assignment));
             let result = match tokio::time::timeout(deadline, work).await {
                 Ok(Ok(result)) => result.map_err(|error| Setback::Failed(redact(&error))),
                 Ok(Err(_)) => Err(Setback::Failed(format!(

@@ -17,6 +17,11 @@ pub const SCHEMA: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
+    /// It waits for a worker, which adds the service's logs and repository to the request.
+    Queued {
+        request: Box<Request>,
+    },
+    /// From the beginning, even after an earlier try.
     Started {
         request: Box<Request>,
     },
@@ -43,6 +48,12 @@ pub enum Event {
         headline: String,
     },
     Completed,
+    /// The published draft did not pass the critic.
+    DecisionAsked,
+    Decided {
+        decision: Decision,
+        by: String,
+    },
     Failed {
         error: String,
     },
@@ -53,15 +64,31 @@ pub enum Event {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Accept,
+    Retry,
+    Abort,
+}
+
+impl Decision {
+    pub fn name(self) -> &'static str {
+        ["accept", "retry", "abort"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Interruption {
     TimedOut,
     Interrupted,
     Terminated,
+    Withdrawn,
 }
 
 impl Interruption {
     pub fn describe(self) -> &'static str {
-        ["it ran out of time", "it was interrupted", "it was told to terminate"][self as usize]
+        ["it ran out of time", "it was interrupted", "it was told to terminate", "a person withdrew it"]
+            [self as usize]
     }
 }
 

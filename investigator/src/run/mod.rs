@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use engine::{Ending, Engine, Limits};
-pub use event::{Entry, Event, Interruption, SCHEMA};
+pub use event::{Decision, Entry, Event, Interruption, SCHEMA};
 pub use state::{OutOfOrder, State, Status};
 
 use crate::{
@@ -55,12 +55,23 @@ impl<J: Journal> Run<J> {
         run
     }
 
-    /// Takes up a run that did not complete. Its finished steps are not done again.
-    pub fn resume(id: String, entries: &[Entry], journal: J) -> Result<Self, OutOfOrder> {
+    /// A run as its stored events left it. The journal hears only of later ones.
+    pub fn load(id: String, entries: &[Entry], journal: J) -> Result<Self, OutOfOrder> {
         let mut run = Self { id, journal, state: State::default(), results: BTreeMap::new() };
         entries.iter().try_for_each(|entry| run.apply(entry))?;
-        run.try_record(Event::Resumed, None)?;
         Ok(run)
+    }
+
+    /// Takes up a run that did not complete. Its finished steps are not done again.
+    pub fn resume(id: String, entries: &[Entry], journal: J) -> Result<Self, OutOfOrder> {
+        let mut run = Self::load(id, entries, journal)?;
+        run.add(Event::Resumed)?;
+        Ok(run)
+    }
+
+    /// Records what a queue or a person did to the run, if its state allows that.
+    pub fn add(&mut self, event: Event) -> Result<(), OutOfOrder> {
+        self.try_record(event, None)
     }
 
     pub fn state(&self) -> &State {
@@ -69,8 +80,12 @@ impl<J: Journal> Run<J> {
 
     fn apply(&mut self, entry: &Entry) -> Result<(), OutOfOrder> {
         self.state.apply(entry)?;
-        if let (Event::StepFinished { step, .. }, Some(result)) = (&entry.event, &entry.attachment) {
-            self.results.insert(*step, result.clone());
+        match (&entry.event, &entry.attachment) {
+            (Event::StepFinished { step, .. }, Some(result)) => {
+                drop(self.results.insert(*step, result.clone()))
+            }
+            (Event::Queued { .. }, _) => self.results.clear(),
+            _ => {}
         }
         Ok(())
     }

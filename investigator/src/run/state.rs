@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::event::{Entry, Event};
+use super::event::{Decision, Entry, Event};
 use crate::{
     agents::planner::{Plan, StepId, Subtask},
     report::Outcome,
@@ -17,14 +17,23 @@ pub enum Status {
     #[default]
     Queued,
     Running,
+    AwaitingDecision,
     Completed,
     Failed,
     Cancelled,
 }
 
 impl Status {
+    pub const NAMES: [&str; 6] =
+        ["queued", "running", "awaiting_decision", "completed", "failed", "cancelled"];
+
     pub fn name(self) -> &'static str {
-        ["queued", "running", "completed", "failed", "cancelled"][self as usize]
+        Self::NAMES[self as usize]
+    }
+
+    /// No worker has it, or will without a person's say.
+    pub fn is_settled(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
     }
 }
 
@@ -61,8 +70,19 @@ impl State {
             return Err(OutOfOrder(entry.seq));
         }
         match (self.status, &entry.event) {
+            (Status::Queued | Status::Failed | Status::Cancelled, Event::Queued { request }) => {
+                let summary =
+                    if self.status == Status::Failed { self.summary.clone() } else { String::new() };
+                *self = Self {
+                    request: (**request).clone(),
+                    revision: self.revision,
+                    summary,
+                    ..Self::default()
+                };
+            }
             (Status::Queued, Event::Started { request }) => {
-                (self.status, self.request) = (Status::Running, (**request).clone())
+                (self.status, self.request) = (Status::Running, (**request).clone());
+                self.summary.clear();
             }
             (Status::Running | Status::Failed | Status::Cancelled, Event::Resumed) => {
                 self.status = Status::Running;
@@ -84,11 +104,19 @@ impl State {
                 (self.revision, self.outcome, self.summary) = (*revision, Some(*outcome), headline.clone());
             }
             (Status::Running, Event::Completed) if self.revision > 0 => self.end(Status::Completed),
-            (Status::Running, Event::Failed { error }) => {
+            (Status::Running, Event::DecisionAsked) if self.revision > 0 => {
+                self.end(Status::AwaitingDecision)
+            }
+            (Status::AwaitingDecision, Event::Decided { decision, .. }) => self.end(match decision {
+                Decision::Accept => Status::Completed,
+                Decision::Retry => Status::Queued,
+                Decision::Abort => Status::Cancelled,
+            }),
+            (Status::Queued | Status::Running | Status::Cancelled, Event::Failed { error }) => {
                 self.summary = error.clone();
                 self.end(Status::Failed);
             }
-            (Status::Running, Event::Cancelled { reason }) => {
+            (Status::Queued | Status::Running | Status::AwaitingDecision, Event::Cancelled { reason }) => {
                 self.summary = reason.describe().into();
                 self.end(Status::Cancelled);
             }
@@ -120,8 +148,14 @@ mod tests {
     use crate::run::Interruption;
 
     fn event(choice: u8, state: &State) -> Event {
-        let step = Plan::first().subtasks[usize::from(choice / 12) % 5].id;
-        match choice % 12 {
+        let step = Plan::first().subtasks[usize::from(choice / 15) % 5].id;
+        match choice % 15 {
+            12 => Event::Queued { request: Box::default() },
+            13 => Event::DecisionAsked,
+            14 => Event::Decided {
+                decision: [Decision::Accept, Decision::Retry, Decision::Abort][usize::from(choice / 15) % 3],
+                by: String::new(),
+            },
             0 => Event::Started { request: Box::default() },
             1 => Event::Resumed,
             2 => Event::Planned { plan: Plan::first() },
@@ -140,7 +174,7 @@ mod tests {
     proptest::proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
         #[test]
-        fn no_order_of_events_breaks_the_rules(choices in proptest::collection::vec(0u8..60, 0..300)) {
+        fn no_order_of_events_breaks_the_rules(choices in proptest::collection::vec(0u8..75, 0..300)) {
             let (mut state, mut accepted) = (State::default(), Vec::new());
             for choice in choices {
                 let (before, entry) = (state.clone(), Entry { seq: state.seq + 1, time: 0, event: event(choice, &state), attachment: None });
@@ -148,7 +182,8 @@ mod tests {
                     Ok(()) => accepted.push(entry),
                     Err(_) => assert_eq!(state, before),
                 }
-                assert!(before.finished.is_subset(&state.finished) && state.running.is_disjoint(&state.finished));
+                assert!(before.finished.is_subset(&state.finished) || state.status == Status::Queued);
+                assert!(state.running.is_disjoint(&state.finished) && state.revision >= before.revision);
                 assert!(before.status != Status::Completed || state == before);
                 for subtask in Plan::first().subtasks.iter().filter(|subtask| state.finished.contains(&subtask.id)) {
                     assert!(subtask.needs.iter().all(|need| state.finished.contains(need)));

@@ -1,9 +1,11 @@
 //! From what the user typed to a list of files.
 
 use std::{
+    cell::RefCell,
     collections::HashSet,
-    fs::File,
+    fs::{File, Metadata},
     io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -37,6 +39,10 @@ pub enum Unusable {
     Timeless(String),
     #[error("{0} cannot be read ({1}); check that it is whole and that this user may read it")]
     Unreadable(String, String),
+    #[error(
+        "{0} is a link that leads out of the service's folders; if it should be read, add its target's folder to `roots`"
+    )]
+    Outside(String),
 }
 
 impl Unusable {
@@ -50,15 +56,25 @@ impl Unusable {
         | Binary(name)
         | Archive(name)
         | Timeless(name)
+        | Outside(name)
         | Unreadable(name, _)) = self;
         name
     }
 }
 
-pub(super) fn discover(places: &[String]) -> (Vec<Input>, Vec<Unusable>) {
+pub(super) fn discover(places: &[String], roots: &[PathBuf]) -> (Vec<Input>, Vec<Unusable>) {
+    let real_roots: Vec<PathBuf> = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
+    // Compared by identity too, in case the link is swapped between the two looks.
+    let is_allowed = |path: &Path, identity: (u64, u64)| {
+        roots.is_empty()
+            || path.canonicalize().is_ok_and(|real| {
+                real_roots.iter().any(|root| real.starts_with(root))
+                    && real.symlink_metadata().is_ok_and(|found| (found.dev(), found.ino()) == identity)
+            })
+    };
     let (mut inputs, mut unusable) = (Vec::new(), Vec::new());
     for place in places {
-        match expand(place) {
+        match expand(place, &is_allowed) {
             Ok(found) => found.into_iter().for_each(|input| {
                 input.map(|input| inputs.push(input)).unwrap_or_else(|problem| unusable.push(problem))
             }),
@@ -71,7 +87,10 @@ pub(super) fn discover(places: &[String]) -> (Vec<Input>, Vec<Unusable>) {
     (inputs, unusable)
 }
 
-fn expand(place: &str) -> Result<Vec<Result<Input, Unusable>>, Unusable> {
+fn expand(
+    place: &str,
+    is_allowed: &dyn Fn(&Path, (u64, u64)) -> bool,
+) -> Result<Vec<Result<Input, Unusable>>, Unusable> {
     let unreadable =
         |path: &Path, error: io::Error| Unusable::Unreadable(path.display().to_string(), error.to_string());
     let path = Path::new(place);
@@ -80,6 +99,9 @@ fn expand(place: &str) -> Result<Vec<Result<Input, Unusable>>, Unusable> {
     }
     let roots: Vec<PathBuf> = match path.metadata() {
         Ok(found) if found.is_dir() || found.is_file() => vec![path.into()],
+        Ok(found) if !is_allowed(path, (found.dev(), found.ino())) => {
+            return Err(Unusable::Outside(place.into()));
+        }
         // A pipe, as from `<(kubectl logs …)`.
         Ok(_) => {
             return Ok(vec![
@@ -94,23 +116,35 @@ fn expand(place: &str) -> Result<Vec<Result<Input, Unusable>>, Unusable> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(Unusable::Missing(place.into())),
         Err(error) => return Err(unreadable(path, error)),
     };
-    let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    let outside = |path: &Path| Unusable::Outside(path.display().to_string());
+    let refused = RefCell::new(Vec::new());
+    let is_walked = |entry: &walkdir::DirEntry| {
+        let is_visible = entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+        let leads_out =
+            |found: Metadata| found.is_dir() && !is_allowed(entry.path(), (found.dev(), found.ino()));
+        if is_visible && entry.path_is_symlink() && entry.path().metadata().is_ok_and(leads_out) {
+            refused.borrow_mut().push(Err(outside(entry.path())));
+            return false;
+        }
+        is_visible
     };
     let entries = roots.iter().flat_map(|root| {
-        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
+        WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_walked)
     });
     let found = entries.filter_map(|entry| match entry {
-        Ok(entry) if entry.file_type().is_file() => {
-            Some(Input::file(entry.path(), entry.depth()).map_err(|error| unreadable(entry.path(), error)))
-        }
+        Ok(entry) if entry.file_type().is_file() => Some(match Input::file(entry.path(), entry.depth()) {
+            Ok(input) if is_allowed(entry.path(), input.identity) => Ok(input),
+            Ok(_) => Err(outside(entry.path())),
+            Err(error) => Err(unreadable(entry.path(), error)),
+        }),
         Err(error) if error.loop_ancestor().is_none() => {
             let place = error.path().unwrap_or(path).to_owned();
             Some(Err(unreadable(&place, error.into())))
         }
         _ => None,
     });
-    let found: Vec<_> = found.take(MOST_FILES + 1).collect();
+    let mut found: Vec<_> = found.take(MOST_FILES + 1).collect();
+    found.extend(refused.take());
     match found.len() {
         0 if roots.is_empty() => Err(Unusable::NoMatch(place.into())),
         0 => Err(Unusable::EmptyFolder(place.into())),

@@ -8,7 +8,12 @@ mod overlap;
 mod seek;
 mod zones;
 
-use std::{collections::BTreeMap, io, path::Path, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use rayon::prelude::*;
 
@@ -59,12 +64,14 @@ pub struct Options {
     pub service: Option<String>,
     /// A time near the incident, which supplies missing years. Without it, a file's own age does.
     pub near: Option<Micros>,
+    /// Where any are given, no link is followed out of these folders.
+    pub roots: Vec<PathBuf>,
 }
 
 impl Logs {
     /// Finds the files behind paths, folders, globs and `-`, and works out their formats.
     pub fn open(places: &[String], options: &Options) -> Self {
-        let (inputs, mut unusable) = discover::discover(places);
+        let (inputs, mut unusable) = discover::discover(places, &options.roots);
         let probed: Vec<_> =
             inputs.into_par_iter().map(|input| LogFile::probe(input, options, options.near)).collect();
         let mut files = Vec::new();

@@ -33,7 +33,7 @@ fn in_utc() -> FormatRule {
 fn open(files: &[(&str, &[u8])], rule: FormatRule) -> (TempDir, Logs) {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, content)| std::fs::write(folder.path().join(name), content).unwrap());
-    let options = Options { rules: vec![rule], near: Some(TEN_O_CLOCK), service: None };
+    let options = Options { rules: vec![rule], near: Some(TEN_O_CLOCK), ..Options::default() };
     let logs = Logs::open(&[folder.path().display().to_string()], &options);
     (folder, logs)
 }

@@ -42,7 +42,7 @@ fn a_missing_year_is_the_one_nearest_the_incident() {
     let near = "2027-01-01T00:10:00Z".parse::<jiff::Timestamp>().unwrap().as_microsecond();
     let logs = Logs::open(
         &[folder.path().display().to_string()],
-        &Options { rules: vec![in_utc()], near: Some(near), service: None },
+        &Options { rules: vec![in_utc()], near: Some(near), ..Options::default() },
     );
     assert_eq!(
         first_and_last(&Profile::of(&logs, 0, None)),

@@ -8,7 +8,7 @@ use coroner_tools::{
 
 use super::{Analysis, Brief, postmortem};
 use crate::{
-    evidence::{Fact, Ledger},
+    evidence::{Fact, Ledger, Origin},
     facts,
     report::Block,
     say,
@@ -56,6 +56,13 @@ pub(super) fn acts(brief: Brief) -> Vec<Entry> {
         centre,
     ));
     entries.extend(brief.request.at.zip(postmortem::alert(brief)).map(|(at, alert)| entry(at, alert)));
+    entries.extend(brief.request.resolved.map(|time| {
+        entry(
+            time,
+            Fact::new(format!("the alert was resolved at {}", say::clock(time)), Origin::Alert)
+                .with(say::instant(time)),
+        )
+    }));
     entries
 }
 

@@ -1,19 +1,23 @@
 //! `coroner.toml`, with `CORONER_*` variables laid over it.
 
+mod serving;
+mod values;
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    str::FromStr,
-    time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
 use coroner_investigator::{agents::Agent, request::ReviewSettings, run::Limits};
-use coroner_tools::rules::FormatRule;
+use coroner_tools::{rules::FormatRule, services::tidy};
 use serde::Deserialize;
 
+pub use serving::*;
+pub use values::{Matchers, Seconds, Secret};
+
 /// The tables whose keys a variable can set, as in `CORONER_REVIEW_MAX_ROUNDS`.
-const TABLES: [&str; 2] = ["review", "limits"];
+const TABLES: [&str; 7] = ["review", "limits", "server", "database", "amqp", "queue", "alerts"];
 const LARGEST_FILE: u64 = 4 << 20;
 
 #[derive(Debug, Default, Deserialize)]
@@ -24,6 +28,13 @@ pub struct Settings {
     pub formats: Vec<FormatRule>,
     pub review: ReviewSettings,
     pub limits: LimitSettings,
+    pub server: ServerSettings,
+    pub database: DatabaseSettings,
+    pub amqp: AmqpSettings,
+    pub queue: QueueSettings,
+    pub alerts: AlertSettings,
+    pub keys: BTreeMap<String, KeySettings>,
+    pub webhooks: BTreeMap<String, WebhookSettings>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -31,6 +42,12 @@ pub struct Settings {
 pub struct Service {
     pub logs: Vec<String>,
     pub repo: Option<PathBuf>,
+    /// Further folders that links among its logs may lead to.
+    pub roots: Vec<PathBuf>,
+    /// Alerts with these labels are this service's.
+    pub labels: Matchers,
+    /// Alerts of services in one group may share an incident.
+    pub group: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -39,31 +56,6 @@ pub struct LimitSettings {
     pub timeout: Option<Seconds>,
     step_deadline: Option<Seconds>,
     at_once: BTreeMap<Agent, usize>,
-}
-
-/// A length of time as people write it: `90`, `30s`, `5m`, `1h 30m`.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub struct Seconds(pub Duration);
-
-impl FromStr for Seconds {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.to_lowercase() };
-        let length = with_unit.parse::<jiff::SignedDuration>().ok().filter(|length| length.is_positive());
-        length
-            .map(|length| Self(length.unsigned_abs()))
-            .ok_or_else(|| format!("{text:?} is no length of time; write one like 30s, 5m or 1h"))
-    }
-}
-
-impl TryFrom<toml::Value> for Seconds {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
-    }
 }
 
 impl Settings {
@@ -103,7 +95,34 @@ impl Settings {
         for service in self.services.values_mut() {
             service.repo = service.repo.as_deref().map(anchored);
             service.logs.iter_mut().for_each(|place| *place = anchored(place.as_ref()).display().to_string());
+            service.roots.iter_mut().for_each(|root| *root = anchored(root));
         }
+        let named = [
+            &mut self.database.url,
+            &mut self.amqp.url,
+            &mut self.alerts.grafana_secret,
+            &mut self.alerts.pagerduty_secret,
+        ];
+        let hooks = self.webhooks.values_mut().flat_map(|hook| [&mut hook.url, &mut hook.secret]);
+        let keys = self.keys.values_mut().map(|key| &mut key.secret);
+        named.into_iter().flatten().chain(hooks).chain(keys).for_each(|secret| secret.anchor(anchored));
+    }
+
+    /// A service and its name here, whatever case or punctuation it is asked for in.
+    pub fn service(&self, name: &str) -> Option<(&str, &Service)> {
+        let name = tidy(name);
+        let found = self.services.get_key_value(&name);
+        let found =
+            found.or_else(|| self.services.iter().find(|(known, _)| tidy(known).eq_ignore_ascii_case(&name)));
+        found.map(|(known, service)| (known.as_str(), service))
+    }
+
+    /// The first service that a description names.
+    pub fn mentioned(&self, description: &str) -> Option<&str> {
+        let mut words = description.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
+        words
+            .find_map(|word| self.services.keys().find(|name| name.eq_ignore_ascii_case(word)))
+            .map(String::as_str)
     }
 
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
@@ -132,7 +151,9 @@ fn lay_variables_over(settings: &mut toml::Table) {
         };
         if let toml::Value::Table(table) = settings.entry(table).or_insert_with(|| toml::Table::new().into())
         {
-            table.insert(key.into(), text.parse().unwrap_or(toml::Value::String(text)));
+            // A secret that looks like a number is still text.
+            let typed = text.parse().ok().filter(|_| !key.ends_with("secret"));
+            table.insert(key.into(), typed.unwrap_or(toml::Value::String(text)));
         }
     }
 }

@@ -1,0 +1,60 @@
+//! `coroner runs submit|cancel|decide|retry`: the API's actions, straight on the store that the server uses.
+
+use coroner_investigator::report::VERSION;
+use serde_json::json;
+
+use crate::{
+    asking::{self, Ask},
+    cli::ListFormat,
+    failure::{Exit, Failure},
+    render,
+    settings::Settings,
+    store::{Action, Scope, Store, Submission},
+};
+
+pub async fn submit(
+    ask: &Ask,
+    key: Option<&str>,
+    format: ListFormat,
+    settings: &Settings,
+) -> Result<Exit, Failure> {
+    let submission = Submission {
+        request: ask.request(settings, &Scope::default()).map_err(Failure::usage)?,
+        user: ask.lane(&actor()).map_err(Failure::usage)?,
+        idempotency: asking::name("--idempotency-key", key).map_err(Failure::usage)?,
+    };
+    let store = Store::open(settings).await?;
+    let id = store.submit(submission, &settings.queue).await?.map_err(anyhow::Error::from)?;
+    if store.load().await?.workers == 0 {
+        render::complain(
+            "warning",
+            "no worker is alive, so the run waits until `coroner serve` or `coroner worker` starts",
+        );
+    }
+    match format {
+        ListFormat::Json => render::print_json(&json!({"version": VERSION, "id": id}))?,
+        ListFormat::Text => render::print(&(id + "\n"))?,
+    }
+    Ok(Exit::Success)
+}
+
+pub async fn act(
+    name: &str,
+    action: Action,
+    format: ListFormat,
+    settings: &Settings,
+) -> Result<Exit, Failure> {
+    let store = Store::open(settings).await?;
+    let run = store.find(name).await?;
+    store.act(&run, action, &actor(), &settings.queue).await?.map_err(anyhow::Error::from)?;
+    let run = store.find(&run.id).await?;
+    match format {
+        ListFormat::Json => render::print_json(&json!({"version": VERSION, "run": run}))?,
+        ListFormat::Text => render::print(&super::runs::line(&run))?,
+    }
+    Ok(Exit::Success)
+}
+
+fn actor() -> String {
+    format!("terminal:{}", render::one_line(&std::env::var("USER").unwrap_or_default()))
+}

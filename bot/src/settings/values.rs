@@ -1,0 +1,110 @@
+//! The kinds of value that settings hold.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    str::FromStr,
+    time::Duration,
+};
+
+use anyhow::{Context, ensure};
+use coroner_tools::time::Micros;
+use serde::Deserialize;
+
+const LONGEST: Duration = Duration::from_secs(10 * 365 * 86_400);
+
+/// A length of time as people write it: `90`, `30s`, `5m`, `1h 30m`, `90d`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Seconds(pub Duration);
+
+impl Seconds {
+    pub const fn of(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+
+    pub fn micros(self) -> Micros {
+        self.0.as_micros() as Micros
+    }
+}
+
+impl FromStr for Seconds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.to_lowercase() };
+        let span = with_unit.parse::<jiff::Span>().ok();
+        let length = span.and_then(|span| span.to_duration(jiff::civil::date(2000, 1, 1)).ok());
+        length
+            .filter(|length| length.is_positive())
+            .map(|length| Self(length.unsigned_abs().min(LONGEST)))
+            .ok_or_else(|| format!("{text:?} is no length of time; write one like 30s, 5m, 1h or 90d"))
+    }
+}
+
+impl TryFrom<toml::Value> for Seconds {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
+    }
+}
+
+/// Read only by the process that needs it.
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = r#"write a secret as "text", { env = "NAME" } or { file = "PATH" }"#)]
+pub enum Secret {
+    Text(String),
+    Variable { env: String },
+    File { file: PathBuf },
+}
+
+impl Secret {
+    pub fn read(&self) -> anyhow::Result<String> {
+        let (text, place) = match self {
+            Self::Text(text) => (text.clone(), "a secret in the settings".into()),
+            Self::Variable { env } => {
+                (std::env::var(env).ok().with_context(|| format!("{env} is not set"))?, env.clone())
+            }
+            Self::File { file } => (super::read_text(file)?, file.display().to_string()),
+        };
+        ensure!(!text.trim().is_empty(), "{place} is empty");
+        Ok(text.trim().into())
+    }
+
+    pub(super) fn anchor(&mut self, anchored: impl Fn(&Path) -> PathBuf) {
+        if let Self::File { file } = self {
+            *file = anchored(file);
+        }
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("[secret]")
+    }
+}
+
+/// Labels and the globs that their values must all match. A missing label is an empty one.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "BTreeMap<String, String>")]
+pub struct Matchers(Vec<(String, glob::Pattern)>);
+
+impl Matchers {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn fit(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.0.iter().all(|(name, pattern)| pattern.matches(labels.get(name).map_or("", String::as_str)))
+    }
+}
+
+impl TryFrom<BTreeMap<String, String>> for Matchers {
+    type Error = glob::PatternError;
+
+    fn try_from(globs: BTreeMap<String, String>) -> Result<Self, Self::Error> {
+        globs.into_iter().map(|(name, glob)| Ok((name, glob.parse()?))).collect::<Result<_, _>>().map(Self)
+    }
+}
