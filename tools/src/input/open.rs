@@ -99,7 +99,7 @@ impl Input {
         }
         self.is_archive = head.get(257..262) == Some(b"ustar");
         self.is_document = documents::starts(&head);
-        self.bare_returns = head.contains(&b'\r') && !head.contains(&b'\n') && !head.ends_with(b"}\r");
+        self.bare_returns = head.trim_ascii_end().contains(&b'\r') && !head.contains(&b'\n');
         Ok(())
     }
 

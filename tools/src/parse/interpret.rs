@@ -88,7 +88,7 @@ impl Interpreter {
         mut context: Context<'a>,
         sink: &mut impl Sink,
     ) -> bool {
-        // Here and below, a closure would not be inlined, which costs a twentieth of the scan.
+        // Here and below, a closure would not be inlined, and this runs for every record.
         let time = if context.time.is_some() { context.time } else { self.time(fields) };
         let Some(time) = time else { return false };
         self.last_time = Some(time);

@@ -113,7 +113,7 @@ impl Table {
         let filled = |cells: &Cells| cells.iter().any(|cell| !cell.is_empty());
         loop {
             rest = &rest[cells.read(&mut reader, rest)..];
-            if filled(&cells) || rest.is_empty() {
+            if rest.is_empty() || (filled(&cells) && !table.takes_units(&cells)) {
                 break;
             }
         }
@@ -162,6 +162,21 @@ impl Table {
         Some(table)
     }
 
+    /// Whether the row only gives the columns' units, which then count.
+    fn takes_units(&mut self, cells: &Cells) -> bool {
+        let is_short_word = |cell: &[u8]| cell.len() < 13 && !cell.iter().any(u8::is_ascii_digit);
+        let mut found = false;
+        for (cell, (_, meaning)) in
+            cells.iter().zip(&mut self.columns).filter(|_| cells.iter().all(is_short_word))
+        {
+            let latency = meaning.as_mut().filter(|meaning| meaning.role == Role::Latency);
+            if let Some((meaning, unit)) = latency.zip(unit_in(cell)) {
+                (meaning.unit, found) = (Some(unit), true);
+            }
+        }
+        found
+    }
+
     pub fn has(&self, role: Role) -> bool {
         self.columns.iter().any(|(_, meaning)| meaning.is_some_and(|meaning| meaning.role == role))
     }
@@ -182,22 +197,30 @@ impl Table {
         ReaderBuilder::new().delimiter(self.delimiter).quoting(!self.is_w3c()).build()
     }
 
-    /// Whether the row is empty, a comment or the header again.
+    /// Whether the row is empty, a comment, units or the header again.
     pub fn is_filler(&self, cells: &Cells) -> bool {
         let header = cells.iter().zip(&self.columns).all(|(cell, (name, _))| cell == name);
         header
+            || (cells.iter().all(|cell| !cell.iter().any(u8::is_ascii_digit))
+                && cells.iter().any(|cell| unit_in(cell).is_some()))
             || cells.iter().all(<[u8]>::is_empty)
             || cells.iter().next().is_some_and(|cell| cell.starts_with(b"#"))
     }
 
-    /// Rewrites numbers as a spreadsheet saved them: `1,5` among semicolons, `1,500` elsewhere.
+    /// Rewrites numbers as a spreadsheet saved them: `1,5` among semicolons, `1,500` elsewhere, `1 500` anywhere.
     pub fn plain_numbers(&self, cells: &mut Cells) {
         for (column, (_, meaning)) in self.columns.iter().enumerate().take(cells.count) {
             let range = cells.range(column);
             let cell = &mut cells.text[range];
             let numeric = meaning
                 .is_some_and(|meaning| matches!(meaning.role, Role::Latency | Role::Gauge | Role::Value));
-            let Some(comma) = cell.rfind_byte(b',').filter(|_| numeric) else { continue };
+            if !numeric || cell.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.') {
+                continue;
+            }
+            close_gaps(cell);
+            let length = cell.trim_ascii_end().len();
+            let cell = &mut cell[..length];
+            let Some(comma) = cell.rfind_byte(b',') else { continue };
             let thousands = cell[comma..].contains(&b'.')
                 || (self.delimiter != b';'
                     && cell.len() == comma + 4
@@ -227,12 +250,30 @@ impl Table {
     }
 }
 
+/// Takes out the spaces and apostrophes that group a number's thousands, and pads its end instead.
+fn close_gaps(cell: &mut [u8]) {
+    for gap in [" ", "'", "\u{a0}", "\u{202f}", "\u{2009}", "\u{2019}"] {
+        let groups = |cell: &[u8], at: &usize| {
+            cell[..*at].last().is_some_and(u8::is_ascii_digit)
+                && cell[at + gap.len()..].iter().take_while(|byte| byte.is_ascii_digit()).count() == 3
+        };
+        while let Some(at) = cell.find(gap).filter(|at| groups(cell, at)) {
+            cell[at..at + gap.len()].fill(b' ');
+            cell[at..].rotate_left(gap.len());
+        }
+    }
+}
+
+fn unit_in(remark: &[u8]) -> Option<Unit> {
+    Unit::named(remark.trim_with(|c| "()[]".contains(c)))
+}
+
 fn column(name: &[u8], keys: &Keys) -> (Vec<u8>, Option<Meaning>) {
     let mut meaning = keys.meaning(&name.to_str_lossy().replace('µ', "u"));
     if meaning.is_none() {
         // Headers may add a remark: `Time (UTC)`, `Latency [ms]`.
         let (stem, remark) = name.split_at(name.find_byteset("([").unwrap_or(name.len()));
-        let unit = Unit::named(remark.trim_with(|c| "()[]".contains(c)));
+        let unit = unit_in(remark);
         meaning = keys
             .meaning(&stem.to_str_lossy())
             .map(|meaning| Meaning { unit: unit.or(meaning.unit), ..meaning });

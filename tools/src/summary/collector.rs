@@ -331,7 +331,7 @@ impl Source<'_> {
         }
         let better = match record.latency {
             Some(latency) => latency > row.notable.latency,
-            None => record.time / SECOND > row.notable.time / SECOND,
+            None => row.notable.latency == 0 && record.time / SECOND > row.notable.time / SECOND,
         };
         if better {
             row.notable.take(record, self.index);

@@ -39,6 +39,7 @@ fn the_way_a_file_was_saved_changes_nothing() {
         };
         for (way, saved) in [
             ("CRLF", sample.replace('\n', "\r\n").into_bytes()),
+            ("CR", sample.replace('\n', "\r").into_bytes()),
             ("a byte-order mark", format!("\u{feff}{sample}").into_bytes()),
             ("UTF-16 LE", utf16(u16::to_le_bytes)),
             ("UTF-16 BE", utf16(u16::to_be_bytes)),
@@ -103,6 +104,12 @@ fn a_unit_comes_from_the_value_then_the_name_then_the_settings() {
         assert_eq!(profile.latency_ms.unwrap().max, expected, "{field}");
     }
     assert!(profile("ts=2026-03-04T10:00:00Z path=/ took=30\n").source.notes[0].contains("state no unit"));
+}
+
+#[test]
+fn a_request_with_no_latency_leaves_the_others_alone() {
+    let log = "ts=2026-03-04T10:00:00Z path=/ status=200 took=30ms\nts=2026-03-04T10:00:05Z path=/ status=200 took=-\n";
+    assert_eq!(profile(log).latency_ms.unwrap().max, 30.0);
 }
 
 #[test]

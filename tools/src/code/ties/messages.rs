@@ -28,7 +28,9 @@ pub fn identifiers(leads: &Leads, sites: &[Site]) -> HashMap<String, (String, f6
     let mut found = HashMap::<String, (String, f64, usize)>::default();
     let mut add = |name: &str, weight: f64, error: usize| {
         let key = squash(name);
-        let is_type_of_error = name.ends_with("Error") || name.ends_with("Exception");
+        // `ValueError` is in all code, but `CouponAlreadyUsedError` is some program's own.
+        let is_type_of_error =
+            (name.ends_with("Error") || name.ends_with("Exception")) && words::split(name).len() < 4;
         if !words::is_common(&key)
             && !is_type_of_error
             && found.get(&key).is_none_or(|known| known.1 < weight)
@@ -107,13 +109,14 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             ..Finding::new(Tie::Identifier, edit, hunk, line)
         });
     }
-    // A file is named after what it defines.
-    let stem =
-        squash(edit.path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default());
-    if let Some(((name, weight, error), (hunk, line))) = scene.identifiers.get(&stem).zip(changes.first()) {
+    // A file is named after what it defines, and changing that says more than using it.
+    let file = edit.path.rsplit('/').next().unwrap_or_default();
+    let stem = squash(file.split('.').next().unwrap_or_default());
+    let gravest = changes.iter().rev().max_by(|one, other| one.1.gravity().total_cmp(&other.1.gravity()));
+    if let Some(((_, weight, error), (hunk, line))) = scene.identifiers.get(&stem).zip(gravest) {
         found.push(Finding {
-            degree: 0.8 * weight * line.gravity(),
-            subject: name.clone(),
+            degree: 0.9 * weight * line.gravity(),
+            subject: file.into(),
             error: Some(*error),
             ..Finding::new(Tie::Identifier, edit, hunk, line)
         });
@@ -221,7 +224,8 @@ fn libraries<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene
         });
         found.extend(bump.map(|(subject, hunk, line)| Finding {
             subject,
-            degree,
+            // Declaring a library is less likely to change it than replacing its version.
+            degree: if hunk.lines.iter().any(|line| line.sign == '-') { degree } else { 0.6 * degree },
             error: Some(error),
             ..Finding::new(Tie::Library, edit, hunk, line)
         }));
