@@ -43,13 +43,13 @@ impl Service {
             settings.amqp.url.is_none() || settings.database.url.is_some(),
             "amqp.url needs database.url: processes share their order through PostgreSQL"
         );
+        let telemetry = telemetry::Telemetry::start()?;
+        let store = Store::open(&settings).await?;
         let stopping = CancellationToken::new();
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
             let (mut signal, stopping) = (signal(kind)?, stopping.clone());
             tokio::spawn(async move { signal.recv().await.map(|()| stopping.cancel()) });
         }
-        let telemetry = telemetry::Telemetry::start()?;
-        let store = Store::open(&settings).await?;
         let broker = amqp::Broker::of(&settings.amqp)?.map(amqp::Publisher::start);
         Ok(Arc::new(Self { settings, store, bell: Notify::new(), broker, stopping, telemetry }))
     }

@@ -131,41 +131,35 @@ impl Store {
 
 impl Intake {
     async fn take(&mut self, tx: &mut Tx, alert: &Arrival) -> anyhow::Result<()> {
-        let sql = "SELECT id, incident, started, ended FROM alerts WHERE fingerprint = $1 AND started <= $2 ORDER BY started DESC LIMIT 1";
-        let latest = sqlx::query_as::<_, (String, Option<String>, Micros, Option<Micros>)>(sql)
-            .bind(&alert.fingerprint);
+        let sql = "SELECT incident, started, ended FROM alerts WHERE fingerprint = $1 AND started <= $2 \
+            ORDER BY started DESC LIMIT 1";
+        let latest =
+            sqlx::query_as::<_, (Option<String>, Micros, Option<Micros>)>(sql).bind(&alert.fingerprint);
         let latest =
             latest.bind(alert.ended.or(alert.started).unwrap_or(Micros::MAX)).fetch_optional(tx.db()).await?;
         // Two Prometheus replicas give one episode two starts, so an end or a late copy need not match exactly.
-        let known = latest.filter(|(_, _, started, ended)| match (alert.started, ended) {
+        let known = latest.filter(|(_, started, ended)| match (alert.started, ended) {
             (Some(start), _) if start <= *started => true,
             (Some(start), Some(ended)) => start < *ended,
-            (Some(start), None) => {
-                start - started <= self.flap || alert.ended.is_some() && start - started <= self.storm
-            }
+            (Some(start), None) => start - started <= self.flap,
             (None, ended) => ended.is_none() || alert.ended.is_some(),
         });
-        let (incident, has_ended) = match known {
-            Some((id, incident, _, None)) if alert.ended.is_some() => {
-                sqlx::query("UPDATE alerts SET ended = $2 WHERE id = $1")
-                    .bind(id)
-                    .bind(alert.ended)
-                    .execute(tx.db())
-                    .await?;
-                (incident, true)
-            }
-            // A group that was cut short before may be whole now.
-            Some((_, incident, ..)) => (incident, alert.ended.is_some()),
-            None => (self.insert(tx, alert).await?, alert.ended.is_some()),
+        let incident = match known {
+            Some((incident, ..)) => incident,
+            None => self.insert(tx, alert).await?,
         };
-        if let Some(incident) = incident {
+        if let Some(ended) = alert.ended {
+            let sql = "UPDATE alerts SET ended = $2 WHERE fingerprint = $1 AND started <= $2 AND ended IS NULL \
+                AND coalesce(incident, '') = coalesce($3, '')";
+            sqlx::query(sql).bind(&alert.fingerprint).bind(ended).bind(&incident).execute(tx.db()).await?;
+            self.eased.extend(incident.clone());
+        }
+        if let Some(incident) = incident.filter(|incident| self.receipt.incidents.insert(incident.clone())) {
             sqlx::query("UPDATE incidents SET heard = $2 WHERE id = $1")
-                .bind(&incident)
+                .bind(incident)
                 .bind(tx.now)
                 .execute(tx.db())
                 .await?;
-            self.eased.extend(has_ended.then(|| incident.clone()));
-            self.receipt.incidents.insert(incident);
         }
         Ok(())
     }

@@ -1,14 +1,21 @@
 //! Every write goes through [`Store::write`], and is on disk when that returns.
 
+use std::time::Duration;
+
 use anyhow::{Context, anyhow};
 use coroner_tools::time::Micros;
 use futures_util::future::BoxFuture;
 use sqlx::{AnyConnection, AnyPool};
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
 
 use super::Store;
 
 const LARGEST_BATCH: usize = 128;
+/// A network that drops packets gives no error for many minutes.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) struct Tx {
     inner: sqlx::Transaction<'static, sqlx::Any>,
@@ -73,7 +80,9 @@ impl Store {
     ) -> anyhow::Result<T> {
         let Some(Writer(queue)) = &self.writer else {
             // On a task of its own, so that a caller who hangs up cannot leave a transaction half begun.
-            return tokio::spawn(write_alone(self.pool.clone(), Box::new(change))).await?;
+            let written =
+                tokio::spawn(timeout(LONGEST_WAIT, write_alone(self.pool.clone(), Box::new(change))));
+            return written.await?.context("PostgreSQL does not answer")?;
         };
         let ((give, value), (done, committed)) = (oneshot::channel(), oneshot::channel());
         let change: Change<()> =

@@ -4,6 +4,7 @@ on_both!(
     copies_repeats_and_a_storm_make_one_run_and_the_resolve_another,
     flapping_stays_one_incident_and_a_new_outage_is_another,
     a_truncated_group_or_a_late_copy_changes_nothing,
+    replicas_that_disagree_on_the_start_still_resolve,
     labels_and_rules_choose_what_is_investigated,
     grafana_and_pagerduty_may_sign,
     a_bad_body_is_refused_whole,
@@ -67,6 +68,20 @@ fn a_truncated_group_or_a_late_copy_changes_nothing(size: Size) {
     assert_eq!(bot.post(POST, tiny("Slow", "14:10", None))["runs"], json!([]));
     assert_eq!(bot.all("alerts", "")[0]["ended"], "2026-06-08T14:20:00Z");
     assert!(bot.post(POST, tiny("Slow", "14:10", Some("14:20")))["runs"][0].is_string());
+}
+
+fn replicas_that_disagree_on_the_start_still_resolve(size: Size) {
+    let bot = Bot::start(size, "");
+    let posts = [
+        ("14:11", None),
+        ("14:10", None),
+        ("14:12", None),
+        ("14:11", Some("14:30")),
+        ("14:10", Some("14:31")),
+    ];
+    let started =
+        posts.map(|(starts, ends)| bot.post(POST, tiny("Slow", starts, ends))["runs"][0].is_string());
+    assert_eq!(started, [true, false, false, true, false]);
 }
 
 fn labels_and_rules_choose_what_is_investigated(size: Size) {

@@ -54,7 +54,10 @@ fn lists_page_and_filter(size: Size) {
 }
 
 fn an_unsatisfied_critic_leaves_the_decision_to_a_person(size: Size) {
-    let bot = Bot::start(size, "[review]\nthreshold = 1.0\n[queue]\nslots = 1\n[services.unversioned]\nlogs = [\"logs\"]");
+    let bot = Bot::start(
+        size,
+        "[review]\nthreshold = 1.0\n[queue]\nslots = 1\n[services.unversioned]\nlogs = [\"logs\"]",
+    );
     // One slot and one lane: each gets this far only if those before it hold neither.
     let runs = [(); 3].map(|()| bot.submit("unversioned", "ann"));
     for run in &runs {
