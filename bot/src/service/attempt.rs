@@ -12,7 +12,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Service, telemetry::trouble};
+use super::{Service, system, telemetry::trouble};
 use crate::{
     asking,
     store::{Claim, RunJournal, Written},
@@ -87,7 +87,10 @@ async fn drive(
             timeout(settings.limits.timeout.map_or(Duration::MAX, |length| length.0), lost.cancelled());
         in_time.await.map_or(Interruption::TimedOut, |()| Interruption::Terminated)
     };
-    let crew = Apart(rayon::ThreadPoolBuilder::new().build()?, Agents::default());
+    let crew = Apart(
+        rayon::ThreadPoolBuilder::new().start_handler(|_| system::lower_priority()).build()?,
+        Agents::default(),
+    );
     let again = Event::Queued { request: asking::again(&run.state().request, "").into() };
     match engine.drive(&mut run, Arc::new(crew), interruption).await {
         Ending::Report(_) => {}

@@ -7,6 +7,7 @@ mod http;
 mod keys;
 mod routing;
 mod signature;
+mod system;
 mod telemetry;
 mod worker;
 
@@ -43,6 +44,7 @@ impl Service {
             settings.amqp.url.is_none() || settings.database.url.is_some(),
             "amqp.url needs database.url: processes share their order through PostgreSQL"
         );
+        system::cap_kept_memory();
         let telemetry = telemetry::Telemetry::start()?;
         let store = Store::open(&settings).await?;
         let stopping = CancellationToken::new();

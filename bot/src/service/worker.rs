@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Service,
     amqp::{Broker, Hint},
-    attempt,
+    attempt, system,
     telemetry::trouble,
 };
 use crate::store::new_id;
@@ -55,7 +55,7 @@ async fn take_jobs(
 ) {
     let (limits, engine) =
         (&service.settings.queue, Arc::new(Engine::new(&service.settings.engine_limits())));
-    let mut hint = None;
+    let (mut hint, mut has_worked) = (None, false);
     while !service.stopping.is_cancelled() {
         while jobs.try_join_next().is_some() {}
         let has_room = jobs.len() < limits.slots.get() as usize;
@@ -66,6 +66,7 @@ async fn take_jobs(
             if let Some(claim) = claimed.inspect_err(|error| trouble("claiming a job", error)).ok().flatten()
             {
                 jobs.spawn(attempt::run(service.clone(), engine.clone(), claim, evicted.clone()));
+                has_worked = true;
                 continue;
             }
         }
@@ -74,7 +75,9 @@ async fn take_jobs(
             Some(_) = jobs.join_next() => {}
             () = service.bell.notified() => {}
             // For lost hints, retries that have come due, and dead workers' jobs.
-            () = sleep(limits.poll.0) => {}
+            () = sleep(limits.poll.0) => if jobs.is_empty() && std::mem::take(&mut has_worked) {
+                system::release_memory();
+            },
             () = service.stopping.cancelled() => {}
         }
     }
