@@ -44,7 +44,8 @@ impl Ask {
         let said = of_words(self.description.as_deref().unwrap_or_default());
         let visible: Vec<String> =
             settings.services.keys().map(|name| tidy(name)).filter(|name| scope.covers(Some(name))).collect();
-        let named = self.service.clone().or_else(|| settings.mentioned(&said.description).map(String::from));
+        let mentioned = settings.mentioned(&said.description).map(tidy).find(|name| visible.contains(name));
+        let named = self.service.clone().or(mentioned);
         let service = named.or_else(|| visible.first().filter(|_| visible.len() == 1).cloned());
         let known = service.as_deref().and_then(|name| settings.service(name)).map(|(name, _)| tidy(name));
         let Some(service) = known.filter(|name| visible.contains(name)) else {

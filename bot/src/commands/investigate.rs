@@ -25,7 +25,7 @@ pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Fail
         .service
         .clone()
         .or(alert.services().next().map(String::from))
-        .or_else(|| settings.mentioned(&told.description).map(String::from))
+        .or_else(|| settings.mentioned(&told.description).next().map(String::from))
         .or(told.service);
     let nothing_named =
         named.is_none() && flags.logs.is_empty() && said.logs.is_empty() && settings.services.len() == 1;

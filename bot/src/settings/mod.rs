@@ -117,11 +117,11 @@ impl Settings {
         found.map(|(known, service)| (known.as_str(), service))
     }
 
-    /// The first service that a description names.
-    pub fn mentioned(&self, description: &str) -> Option<&str> {
-        let mut words = description.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
+    /// The services that a description names, in its order.
+    pub fn mentioned<'a>(&'a self, description: &'a str) -> impl Iterator<Item = &'a str> {
+        let words = description.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
         words
-            .find_map(|word| self.services.keys().find(|name| name.eq_ignore_ascii_case(word)))
+            .filter_map(|word| self.services.keys().find(|name| name.eq_ignore_ascii_case(word)))
             .map(String::as_str)
     }
 

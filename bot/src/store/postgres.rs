@@ -15,8 +15,9 @@ pub(super) async fn open(url: &str, lease: Duration) -> anyhow::Result<AnyPool> 
         "database.url must start with postgres://; without one, SQLite is used"
     );
     // A pool would retry until it timed out, and hide why.
-    let mut first =
-        AnyConnection::connect(url).await.context("PostgreSQL cannot be reached; check database.url")?;
+    let connected =
+        async { anyhow::Ok(tokio::time::timeout(3 * PATIENCE, AnyConnection::connect(url)).await??) };
+    let mut first = connected.await.context("PostgreSQL cannot be reached; check database.url")?;
     match super::MIGRATIONS.run_direct(None, &mut first, false).await {
         Err(MigrateError::VersionMissing(_)) => bail!("a newer Coroner wrote the database; upgrade this one"),
         migrated => migrated.context("the database cannot be brought up to date")?,

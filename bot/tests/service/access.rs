@@ -67,6 +67,7 @@ fn a_key_sees_only_its_services(size: Size) {
     assert!(status == 400 && problem["error"]["message"].as_str().unwrap().ends_with("there are: tiny"));
     let entry = &bot.get("/api/audit")["entries"][0];
     assert_eq!([&entry["actor"], &entry["action"]], ["key:team", "alert"]);
+    assert_eq!(bot.call("team", "POST", "/api/runs", &json!({"description": "stuck is slow"})).0, 202);
 }
 
 fn a_first_start_generates_a_key(size: Size) {

@@ -65,6 +65,13 @@ fn a_job_that_kills_its_workers_is_a_dead_letter(size: Size) {
 #[test]
 fn every_alert_acknowledged_before_a_sigkill_is_investigated() {
     let (mut bot, acknowledged) = (Bot::start(Size::Embedded, ""), Mutex::new(Vec::new()));
+    let hourly = (-12..4000).map(|hour| {
+        format!(
+            "{} INFO up\n",
+            ONSET.parse::<jiff::Timestamp>().unwrap() + jiff::SignedDuration::from_hours(hour * 3)
+        )
+    });
+    std::fs::write(bot.path("tiny.log"), hourly.collect::<String>()).unwrap();
     std::thread::scope(|scope| {
         for sender in 0..8 {
             let (bot, acknowledged) = (&bot, &acknowledged);
@@ -90,13 +97,6 @@ fn every_alert_acknowledged_before_a_sigkill_is_investigated() {
         eventually(|| (acknowledged.lock().unwrap().len() >= 100).then_some(()));
         bot.server.as_ref().unwrap().signal("KILL");
     });
-    let hourly = (-12..400).map(|hour| {
-        format!(
-            "{} INFO up\n",
-            ONSET.parse::<jiff::Timestamp>().unwrap() + jiff::SignedDuration::from_hours(hour * 3)
-        )
-    });
-    std::fs::write(bot.path("tiny.log"), hourly.collect::<String>()).unwrap();
     bot.boot();
     let acknowledged = acknowledged.into_inner().unwrap();
     assert!(bot.all("alerts", "").len() >= acknowledged.len());
