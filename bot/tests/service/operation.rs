@@ -112,7 +112,9 @@ mod needing_a_cluster {
         bot.add_worker();
         let events = bot.events(&run);
         bot.workers[0].signal("CONT");
-        assert_eq!(bot.workers[0].says("finished")["ending"], "lost");
+        // Frozen inside a transaction, it finds that ended by the database, and never gets as far as the fence.
+        let ending = &bot.workers[0].says("finished")["ending"];
+        assert!(ending == "lost" || ending == "abandoned", "{ending}");
         assert_eq!((of_type(&events, &["resumed"]).len(), &bot.events(&run)), (1, &events));
     }
 }
