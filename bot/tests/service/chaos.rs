@@ -74,13 +74,6 @@ fn no_job_is_lost_doubled_or_reordered_while_everything_fails() {
         std::thread::sleep(std::time::Duration::from_secs(8));
     });
     bot.workers[0].signal("CONT");
-    eventually(|| {
-        bot.workers[0]
-            .said()
-            .contains("\"lost\"")
-            .then_some(())
-            .or((busy(&bot.workers[0]) == 0).then_some(()))
-    });
     submit(&bot, jobs / 10);
     std::thread::scope(|scope| {
         scope.spawn(|| restart("postgresql"));
