@@ -36,6 +36,7 @@ fn tie(link: &Link) -> Option<(f64, String)> {
             (6.0, format!("changed a setting that is read at {subject}, a line in the stack trace"))
         }
         Tie::Literal => (7.5, format!("brought in {subject}, which the error quotes")),
+        Tie::Removed => (7.5, format!("took out {subject}, which the error says is missing")),
         Tie::Library => {
             (8.0, format!("changed the version of {subject}, the library in which the error arises"))
         }
@@ -87,6 +88,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             // One of the commits is the culprit if the release is, and a culprit seldom leaves no tie at all.
             let tied = weights.iter().any(|weight| weight.overlaps);
             let size = (0.25 * (suspect.size.max(1) as f64 / 10.0).ln()).clamp(-0.3, 0.7);
+            weights.extend(suspect.affinity.map(|affinity| Weight::prior(2.0 * affinity - 1.7)));
             weights.push(Weight::prior(
                 size - (live as f64).ln().min(4.0)
                     - if suspect.alibi.is_some() {

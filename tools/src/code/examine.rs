@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::{
     Alibi, Leads, Link, Reach, Shipment, Suspect, Tie,
+    affinity::Vocabulary,
     edit::{Edit, FileKind, essence},
     effects::{self, Recogniser},
     index::Index,
@@ -59,14 +60,19 @@ pub fn examine(
         renamed: renames(&commits),
     };
     let ignored = index.text(repo, ".git-blame-ignore-revs").unwrap_or_default();
-    let mut suspects = each(repo, &commits, cancel, |repo, commit| {
+    let vocabulary = Vocabulary::of(leads, &sites);
+    let judged = each(repo, &commits, cancel, |repo, commit| {
         let edits = if ignored.contains(&commit.id.to_string()) {
             Vec::new()
         } else {
             repo.edits(commit, |file| sites.iter().any(|site| site.path == scene.deployed_path(&file.path)))?
         };
-        Ok(judge(repo, commit, &edits, &scene))
+        Ok((judge(repo, commit, &edits, &scene), vocabulary.tally(&edits)))
     })?;
+    let (mut suspects, tallies): (Vec<_>, Vec<_>) = judged.into_iter().unzip();
+    for (suspect, affinity) in suspects.iter_mut().zip(vocabulary.affinities(&tallies).unwrap_or_default()) {
+        suspect.affinity = Some(affinity);
+    }
     compare(&mut suspects);
     let added = commits.iter().rev().flat_map(|commit| &commit.files).filter(|file| {
         file.kind == FileKind::Migration && file.is_new() && index.blobs.contains_key(&file.path)
@@ -225,6 +231,7 @@ fn judge(repo: &Repo, commit: &Touched, edits: &[Edit], scene: &Scene) -> Suspec
         subject: commit.subject.clone(),
         alibi,
         size,
+        affinity: None,
         links: findings.into_iter().map(link).collect(),
     }
 }
@@ -269,11 +276,9 @@ fn compare(suspects: &mut [Suspect]) {
             *earlier += 1;
         }
     }
-    for link in suspects
-        .iter_mut()
-        .flat_map(|suspect| &mut suspect.links)
-        .filter(|link| matches!(link.tie, Tie::Identifier | Tie::Literal | Tie::Callee | Tie::File))
-    {
+    for link in suspects.iter_mut().flat_map(|suspect| &mut suspect.links).filter(|link| {
+        matches!(link.tie, Tie::Identifier | Tie::Literal | Tie::Removed | Tie::Callee | Tie::File)
+    }) {
         link.degree /= (sharing[&(link.tie, link.subject.clone())] as f64).sqrt();
     }
     let pull = |suspect: &Suspect| -> f64 {

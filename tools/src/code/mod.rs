@@ -1,5 +1,6 @@
 //! Reads the commits that a deploy shipped, and reports what ties each to the incident. Weighing is left to the caller.
 
+mod affinity;
 mod edit;
 mod effects;
 mod examine;
@@ -64,6 +65,8 @@ pub enum Tie {
     Message,
     /// It brought in a host, path or other value that an error quotes.
     Literal,
+    /// It took out a path or name that an error says is missing.
+    Removed,
     Library,
     Statement,
     /// Its diff does something that a recogniser knows.
@@ -110,6 +113,9 @@ pub struct Suspect {
     pub alibi: Option<Alibi>,
     /// How many lines that matter it changed.
     pub size: usize,
+    /// From 0 to 1: how much of a stack trace's vocabulary it shares, against the commit that shares most.
+    #[serde(default)]
+    pub affinity: Option<f64>,
     pub links: Vec<Link>,
 }
 

@@ -55,9 +55,16 @@ impl Theories {
             let shipment = case.history.deploys[deploy].1.as_ref();
             shipment.is_some_and(|shipment| shipment.suspects.iter().any(|suspect| suspect.alibi.is_none()))
         };
-        let answers = ranked.into_iter().filter(
-            |ranked| !matches!(ranked.candidate, Candidate::Release { deploy } if has_live_commits(deploy)),
-        );
+        // Nor is an error that nothing explains, while the commits between them are likelier.
+        let commits = ranked.iter().filter(|ranked| ranked.candidate.deploy().is_some());
+        let released: f64 = commits.map(|ranked| ranked.confidence).sum();
+        let answers = ranked.into_iter().filter(|ranked| match ranked.candidate {
+            Candidate::Release { deploy } => !has_live_commits(deploy),
+            Candidate::Own(Cause::ServiceFault) => {
+                ranked.specificity >= 2.0 || released < 1.5 * ranked.confidence
+            }
+            _ => true,
+        });
         Self { ranked: answers.take(12).map(|ranked| Theory::of(case, ranked)).collect(), trigger }
     }
 

@@ -68,10 +68,11 @@ pub fn identifiers(leads: &Leads, sites: &[Site]) -> HashMap<String, (String, f6
 }
 
 pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene) -> Vec<Finding<'e>> {
+    let mut found = removals(edit, changes, scene);
     if edit.kind == FileKind::Manifest {
-        return libraries(edit, changes, scene);
+        found.extend(libraries(edit, changes, scene));
+        return found;
     }
-    let mut found = Vec::new();
     let mut uses = HashMap::<String, [Option<(&Hunk, &Line)>; 2]>::default();
     for (hunk, line) in changes.iter().filter(|_| !scene.identifiers.is_empty()) {
         for key in words::identifiers(&line.text)
@@ -101,6 +102,15 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
                 (Some(_), Some(_)) => 0.6,
                 (Some(_), None) if *weight >= 1.0 && !edit.new.contains(&**name) => 1.3,
                 _ => 1.0,
+            }
+            // Where the error is that a name is missing, whoever added or dropped that name is the first to ask.
+            * if *weight >= 1.0
+                && removed.is_some() != added.is_some()
+                && words::mentions(&scene.leads.errors[*error].text, &BROKEN_INTERFACE)
+            {
+                1.25
+            } else {
+                1.0
             };
         found.push(Finding {
             degree,
@@ -165,6 +175,29 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
     found
 }
 
+/// A file, host or key that an error says is missing, and that the commit stopped naming.
+fn removals<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene) -> Vec<Finding<'e>> {
+    const MISSING: [&str; 5] = ["no such", "not found", "notfound", "does not exist", "cannot find"];
+    let names = |text: &str, name: &str| pieces(text).any(|piece| piece.split('/').any(|part| part == name));
+    let errors = scene.leads.errors.iter().enumerate();
+    let missing = errors.filter(|(_, lead)| words::mentions(&lead.text.to_lowercase(), &MISSING));
+    let removal = |(error, lead): (usize, &crate::code::ErrorLead)| {
+        let ends = literals(&lead.text).filter_map(|literal| literals(literal.rsplit('/').next()?).next());
+        ends.filter(|name| !changes.iter().any(|(_, line)| line.sign == '+' && names(&line.text, name)))
+            .find_map(|name| {
+                let (hunk, line) = changes
+                    .iter()
+                    .find(|(_, line)| line.sign == '-' && !line.slight && names(&line.text, name))?;
+                Some(Finding {
+                    subject: name.into(),
+                    error: Some(error),
+                    ..Finding::new(Tie::Removed, edit, hunk, line)
+                })
+            })
+    };
+    missing.filter_map(removal).collect()
+}
+
 fn pieces(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !words::is_identifier_char(c) && !"-./".contains(c))
         .map(|piece| piece.trim_matches(['.', '/']))
@@ -219,6 +252,7 @@ fn libraries<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene
                     && !GENERIC.split(' ').any(|generic| generic == word)
                     && !words::is_common(&format!("{word} "))
                     && named.contains(word)
+                    && !crate::services::same(word, &scene.leads.service)
             };
             Some((words::split(above.unwrap_or(&line.text)).into_iter().find(telling)?, hunk, line))
         });

@@ -20,6 +20,8 @@ use crate::{
 const MOST_SITES: usize = 12;
 /// Changes within this many lines of a frame's line are beside it.
 const BESIDE: usize = 3;
+/// The least degree of a line that makes a call which its file did not make before.
+const NEW_CALL: f64 = 0.78;
 
 /// A frame in the project's own code, at the deployed revision.
 pub struct Site {
@@ -38,6 +40,8 @@ pub struct Site {
     reads: Vec<String>,
     /// The pieces of the line that end in a member which the error names, such as `r.price.amount`.
     expressions: Vec<String>,
+    /// The function that the line was calling, by the next frame in.
+    calling: String,
 }
 
 impl Site {
@@ -55,7 +59,7 @@ impl Site {
                 .rposition(|frame| frame.file.ends_with("runtime/panic.go"))
                 .map_or(0, |panic| panic + 1);
             let mut own: Vec<Self> = Vec::new();
-            for frame in &frames[first..] {
+            for (place, frame) in frames.iter().enumerate().skip(first) {
                 let site = by_name
                     .get(stem(&frame.file))
                     .and_then(|paths| locate(frame, paths))
@@ -64,7 +68,9 @@ impl Site {
                     own.len() < MOST_SITES
                         && !own.iter().any(|seen| (&seen.path, &seen.line) == (&site.path, &site.line))
                 }) {
-                    own.push(Self { error, depth: own.len(), ..site });
+                    let inner = place.checked_sub(1).filter(|_| place > first).map(|inner| &frames[inner]);
+                    let calling = inner.map(|frame| frame.function.clone()).unwrap_or_default();
+                    own.push(Self { error, depth: own.len(), calling, ..site });
                 }
             }
             sites.extend(own);
@@ -152,6 +158,7 @@ impl Site {
                 .map(|(_, name)| squash(name))
                 .collect(),
             line: line.map(|line| (line, text.to_owned())),
+            calling: String::new(),
             error: 0,
             depth: 0,
         })
@@ -312,9 +319,20 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
                         && site.expressions.iter().any(|expression| essence(&old.text).contains(expression))
                 })
             };
+            // Further out, a call that is new opened the way to the fault. One that was only rewritten did not.
+            let novelty = |line: &Line| {
+                let names = |text: &str| words::identifiers(text).any(|(_, name)| name == site.calling);
+                match () {
+                    () if site.depth == 0 || !names(&line.text) => site.line_weight(),
+                    () if !changes.iter().any(|(_, old)| old.sign == '-' && names(&old.text)) => {
+                        site.line_weight().max(NEW_CALL)
+                    }
+                    () => site.line_weight() * if site.depth == 1 { 0.9 } else { 0.75 },
+                }
+            };
             let weight = (site.weight() + site.line_weight()) / 2.0;
             if !add(Tie::FailingLine, &site.describe(), &|line| {
-                (is_failing(line) && same_place(line) && !kept_expression()).then(|| site.line_weight())
+                (is_failing(line) && same_place(line) && !kept_expression()).then(|| novelty(line))
             }) {
                 let beside = add(Tie::BesideLine, &site.describe(), &|line| {
                     Some(nearness(line).filter(|_| same_place(line))? * weight)
