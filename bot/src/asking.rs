@@ -2,15 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
-use coroner_investigator::request::{Request, parse_time};
+use coroner_investigator::{
+    request::{Claims, Request, Work, parse_time},
+    say,
+    workspace::labels_of,
+};
 use coroner_tools::{
-    services::tidy,
-    time::{MINUTE, Micros},
+    redact::excerpt,
+    remote::labels::{self, Within},
+    services::{stem, tidy},
+    time::{MINUTE, Micros, timestamp},
 };
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Deserialize;
 
-use crate::{settings::Settings, store::Scope};
+use crate::{
+    demo,
+    settings::{Settings, nearest, words},
+    store::Scope,
+};
 
 /// How far past a resolve is read, for the recovery to show.
 const AFTERMATH: Micros = 5 * MINUTE;
@@ -38,26 +48,10 @@ pub struct Ask {
 }
 
 impl Ask {
-    /// To a caller, a service outside its scope is one that does not exist.
-    pub fn request(&self, settings: &Settings, scope: &Scope) -> Result<Request, String> {
+    pub fn request(&self, settings: &Settings, scope: &Scope, zone: &TimeZone) -> Result<Request, String> {
         let [at, since, until] = times([("at", &self.at), ("since", &self.since), ("until", &self.until)])?;
-        let said = of_words(self.description.as_deref().unwrap_or_default());
-        let visible: Vec<String> =
-            settings.services.keys().map(|name| tidy(name)).filter(|name| scope.covers(Some(name))).collect();
-        let mentioned = settings.mentioned(&said.description).map(tidy).find(|name| visible.contains(name));
-        let named = self.service.clone().or(mentioned);
-        let service = named.or_else(|| visible.first().filter(|_| visible.len() == 1).cloned());
-        let known = service.as_deref().and_then(|name| settings.service(name)).map(|(name, _)| tidy(name));
-        let Some(service) = known.filter(|name| visible.contains(name)) else {
-            let problem = service
-                .map_or("name a service".into(), |name| format!("there is no service {:?}", tidy(&name)));
-            let choices = if visible.is_empty() {
-                "add one under [services] in coroner.toml".into()
-            } else {
-                format!("there are: {}", visible.join(", "))
-            };
-            return Err(format!("{problem}; {choices}"));
-        };
+        let said = of_words(self.description.as_deref().unwrap_or_default(), zone);
+        let service = service(self.service.clone(), &said.description, settings, scope)?;
         Ok(Request { service: Some(service), at, since, until, ..said })
     }
 
@@ -65,6 +59,65 @@ impl Ask {
     pub fn lane(&self, caller: &str) -> Result<String, String> {
         Ok(name("user", self.user.as_deref())?.map_or(caller.into(), |user| format!("{caller}/{user}")))
     }
+}
+
+pub fn visible(settings: &Settings, scope: &Scope) -> Vec<String> {
+    let mut names: Vec<String> = settings.named_services().map(|(name, _)| name).collect();
+    names.extend(
+        scope
+            .0
+            .iter()
+            .flatten()
+            .filter(|name| settings.has_any_service() && settings.named_service(name).is_none())
+            .cloned(),
+    );
+    names.retain(|name| scope.covers(Some(name)));
+    names
+}
+
+/// The one that is named, described, or the only one. To a caller, a service outside its scope does not exist.
+pub fn service(
+    named: Option<String>,
+    description: &str,
+    settings: &Settings,
+    scope: &Scope,
+) -> Result<String, String> {
+    let (visible, takes_any) = (visible(settings, scope), settings.has_any_service() && scope.0.is_none());
+    let mentioned = || {
+        settings
+            .mentioned(description)
+            .map(tidy)
+            .chain(words(description).map(tidy))
+            .find(|name| visible.contains(name))
+    };
+    let plainly_named = || Request::from_sentence(description, 0, &TimeZone::UTC).service;
+    let guessed = || {
+        if takes_any {
+            plainly_named().or(words(description).next().map(String::from))
+        } else {
+            visible.first().filter(|_| visible.len() == 1).cloned()
+        }
+    };
+    let asked = named.or_else(mentioned).or_else(guessed);
+    if let Some((name, _)) =
+        asked.as_deref().and_then(|name| settings.service(name)).filter(|(name, _)| scope.covers(Some(name)))
+    {
+        return Ok(name);
+    }
+    let stems: Vec<String> = visible.iter().map(|name| stem(name)).collect();
+    let meant = asked
+        .as_deref()
+        .into_iter()
+        .chain(words(description))
+        .find_map(|word| nearest(&stem(word), stems.iter().map(String::as_str)));
+    let problem = asked
+        .as_ref()
+        .map_or("name a service".into(), |name| format!("there is no service {:?}", tidy(name)));
+    Err(match meant.and_then(|meant| visible.iter().find(|name| stem(name) == meant)) {
+        Some(name) => format!("{problem}; did you mean {name}?"),
+        None if visible.is_empty() => format!("{problem}; add one under [services] in coroner.toml"),
+        None => format!("{problem}; there are: {}", visible.join(", ")),
+    })
 }
 
 /// A name that a caller chose, to be stored as it is.
@@ -90,70 +143,115 @@ pub fn times(named: [(&str, &Option<String>); 3]) -> Result<[Option<Micros>; 3],
     });
     match [at?, since?, until?] {
         [_, Some(since), Some(until)] if since >= until => {
-            let [since, until] = [since, until].map(coroner_investigator::say::instant);
+            let [since, until] = [since, until].map(say::instant);
             Err(format!("{} ({since}) must be before {} ({until})", named[1].0, named[2].0))
         }
         times => Ok(times),
     }
 }
 
-fn of_words(text: &str) -> Request {
+fn of_words(text: &str, zone: &TimeZone) -> Request {
     let Request { description, claims, .. } =
-        Request::from_sentence(text, Timestamp::now().as_microsecond(), &TimeZone::system());
+        Request::from_sentence(text, Timestamp::now().as_microsecond(), zone);
     Request { description, claims, ..Request::default() }
 }
 
+/// A question, or a change that is wanted.
+pub fn task(work: Work, text: &str) -> Request {
+    Request { work, description: excerpt(text.trim(), 4000), ..Request::default() }
+}
+
+/// `alert` holds only what the alert itself gave: its labels, expression and runbook.
 pub fn of_alert(
     description: &str,
     service: Option<String>,
     began: Micros,
     resolved: Option<Micros>,
+    alert: Request,
 ) -> Request {
+    let Request { description, claims, .. } = of_words(description, &TimeZone::system());
     Request {
+        description,
+        claims,
         service,
         at: Some(began),
         resolved,
         until: resolved.map(|time| time + AFTERMATH),
-        ..of_words(description)
+        ..alert
     }
 }
 
-/// The same question, with the leads that a person's hint gives. A time in the hint replaces the alert's.
+/// The same request without this machine's paths, and with the leads that a hint gives. A time in the hint replaces the alert's.
 pub fn again(before: &Request, hint: &str) -> Request {
-    let Request { service, at, since, until, resolved, description, mut claims, .. } = before.clone();
-    let (hinted, both) = (of_words(hint).claims, of_words(format!("{hint} {description}").trim()));
-    // "20 minutes ago" in the first description counted from then.
-    let (time, time_is_dateless) = if hinted.time.is_some() {
-        (hinted.time, hinted.time_is_dateless)
-    } else {
-        (claims.time, claims.time_is_dateless)
+    let bare = Request {
+        logs: Vec::new(),
+        repo: None,
+        folder: None,
+        roots: Vec::new(),
+        checks: Vec::new(),
+        ..before.clone()
     };
-    claims = coroner_investigator::request::Claims { time, time_is_dateless, ..both.claims };
-    Request { service, at: at.filter(|_| hinted.time.is_none()), since, until, resolved, claims, ..both }
+    if hint.trim().is_empty() || before.work != Work::Investigation {
+        return bare;
+    }
+    let zone = TimeZone::system();
+    let (hinted, both) =
+        (of_words(hint, &zone).claims, of_words(format!("{hint} {}", before.description).trim(), &zone));
+    // "20 minutes ago" in the first description counted from then.
+    let timed = if hinted.time.is_some() { &hinted } else { &before.claims };
+    let claims = Claims { time: timed.time, time_is_dateless: timed.time_is_dateless, ..both.claims };
+    Request { at: before.at.filter(|_| hinted.time.is_none()), claims, description: both.description, ..bare }
+}
+
+pub fn deeper(before: &Request, hint: &str) -> Request {
+    Request { deep: true, since: None, grants: before.grants + 1, ..again(before, hint) }
+}
+
+/// The same request, taking the trouble to have begun at another time.
+pub fn since(before: &Request, time: &str, zone: &TimeZone) -> Result<Request, String> {
+    let said = of_words(time, zone).claims;
+    let parsed = said.time.or_else(|| parse_time(time, Timestamp::now().as_microsecond(), zone));
+    let time = parsed.ok_or("that is no time; write one like 14:30, 2026-06-08 14:30, or 20 minutes ago")?;
+    let claims =
+        Claims { time: Some(time), time_is_dateless: said.time_is_dateless, ..before.claims.clone() };
+    Ok(Request { at: None, since: None, claims, ..again(before, "") })
+}
+
+/// The request's time, shown back. Empty if it names none.
+pub fn understood(request: &Request, zone: &TimeZone) -> String {
+    let Some(time) = request.claims.time.map(timestamp) else { return String::new() };
+    let layout = if request.claims.time_is_dateless { "%H:%M %Z" } else { "%-d %b %H:%M %Z" };
+    let [local, universal] =
+        [zone.clone(), TimeZone::UTC].map(|zone| time.to_zoned_datetime(zone).strftime(layout).to_string());
+    format!(
+        "Taken as since {local}{}.",
+        if local == universal { String::new() } else { format!(", which is {universal}") }
+    )
 }
 
 /// Adds what this machine's settings say of the service.
 pub fn locate(asked: &Request, settings: &Settings) -> Result<Request, String> {
-    let found = asked
-        .service
-        .as_deref()
-        .and_then(|name| settings.service(name))
-        .filter(|(_, service)| !service.logs.is_empty());
+    let (formats, uses_model) = (settings.formats.clone(), settings.model.is_some());
+    let request =
+        Request { formats, review: settings.review, uses_model, asks_a_person: true, ..again(asked, "") };
+    if asked.simulated {
+        return settings
+            .data_dir()
+            .and_then(|folder| demo::locate(request, &folder))
+            .map_err(|error| format!("{error:#}"));
+    } else if asked.service.is_none() && asked.work == Work::Question {
+        return Ok(request);
+    }
+    let found = asked.service.as_deref().and_then(|name| settings.service(name));
+    let found = found.filter(|(_, service)| !service.logs.is_empty() || asked.work != Work::Investigation);
     let (_, service) = found.ok_or_else(|| what_to_configure(asked.service.as_deref()))?;
-    Ok(Request {
-        logs: service.logs.clone(),
-        roots: service
-            .logs
-            .iter()
-            .filter_map(|place| folder_of(place))
-            .chain(service.roots.clone())
-            .collect(),
-        repo: service.repo.clone(),
-        formats: settings.formats.clone(),
-        review: settings.review,
-        asks_a_person: true,
-        ..asked.clone()
-    })
+    let fill = |path: &String| {
+        labels::fill(path, &labels_of(asked), Within::Word)
+            .map_err(|problem| format!("{path} cannot be read: {problem}"))
+    };
+    let logs: Vec<String> = service.paths().map(fill).collect::<Result<_, _>>()?;
+    let roots = logs.iter().filter_map(|place| folder_of(place)).chain(service.roots.clone()).collect();
+    Ok(Request { logs, roots, checks: service.checks.clone(), configured: true, ..request })
 }
 
 pub fn what_to_configure(service: Option<&str>) -> String {

@@ -38,12 +38,45 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t, ignore_case = true)]
         format: ListFormat,
     },
+    /// Ask about a run, a repository, a service, or anything else
+    Ask {
+        /// Free text takes a model. About a run, these need none: why not COMMIT, logs TEXT, compare ROUTE
+        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        question: String,
+        /// A run's id, its last characters, or "last"
+        #[arg(long)]
+        run: Option<String>,
+        #[command(flatten)]
+        subject: Subject,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Prepare, check and review the change that ends an incident
+    #[command(after_help = "Exit codes: 0 satisfied, 3 partial, 4 not satisfied, 5 blocked, 6 unknown.")]
+    Fix(Fix),
+    /// Look at a folder, and write a commented coroner.toml there
+    Init {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Try every configured source, chat platform, model, database and broker
+    Doctor {
+        /// Try only this service's sources
+        #[arg(long, value_name = "NAME")]
+        service: Option<String>,
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
+        format: ListFormat,
+    },
+    /// Serve a coding assistant over standard input and output (Model Context Protocol)
+    Mcp,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Investigate a simulated incident
     Demo {
         #[command(flatten)]
         output: Output,
     },
-    /// Take alerts and API calls. Without PostgreSQL, it also investigates them
+    /// Take alerts, chat commands and API calls, and serve the page. Without PostgreSQL, it also investigates them
     Serve {
         /// [default: 127.0.0.1:8080]
         #[arg(long, value_name = "ADDRESS")]
@@ -90,6 +123,87 @@ pub struct Investigate {
     pub no_model: bool,
     #[command(flatten)]
     pub output: Output,
+}
+
+/// What a question or a change is about, where it is not a run.
+#[derive(Args, Default)]
+pub struct Subject {
+    /// A git repository
+    #[arg(long, value_name = "PATH")]
+    pub repo: Option<PathBuf>,
+    /// A configured service
+    #[arg(long, value_name = "NAME")]
+    pub service: Option<String>,
+    /// Use no language model
+    #[arg(long)]
+    pub no_model: bool,
+}
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Fix {
+    #[command(subcommand)]
+    pub command: Option<FixCommand>,
+    /// The investigation: its id, its last characters, or "last"
+    pub run: Option<String>,
+    /// Make this change instead. It takes a model
+    #[arg(long, value_name = "TEXT")]
+    pub task: Option<String>,
+    /// Change nothing: review the last commit, or those since --base
+    #[arg(long)]
+    pub review: bool,
+    #[arg(long, value_name = "REVISION", requires = "review")]
+    pub base: Option<String>,
+    /// Have the model write a fix, without first trying a revert
+    #[arg(long, conflicts_with = "review")]
+    pub forward: bool,
+    /// A shell command to run in the sandbox, besides the service's checks
+    #[arg(long, value_name = "COMMAND", conflicts_with = "review")]
+    pub check: Vec<String>,
+    #[command(flatten)]
+    pub subject: Subject,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Subcommand)]
+pub enum FixCommand {
+    /// Fast-forward the checkout to a satisfied fix
+    Apply(Target),
+    /// Push a satisfied fix's branch, and open a draft pull request
+    Pr(Target),
+    /// Show a fix's branch, and every attempt at each step
+    Inspect(Target),
+    /// Prepare a fix again, keeping the steps before the one named
+    Retry {
+        #[command(flatten)]
+        target: Target,
+        #[arg(long, value_enum, value_name = "STEP")]
+        from: FixStep,
+    },
+    /// Say whether the record agrees with git and the disk
+    #[command(after_help = "Exit codes: 0 consistent, 10 recoverable, 11 diverged, 12 missing.")]
+    Reconcile {
+        #[command(flatten)]
+        target: Target,
+        /// Mend what is recoverable
+        #[arg(long)]
+        repair: bool,
+        /// Confirm the repair
+        #[arg(long, requires = "repair")]
+        yes: bool,
+    },
+    /// Remove a fix's worktree, and its branch if that is merged
+    Cleanup(Target),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FixStep {
+    Preflight,
+    Worktree,
+    Implement,
+    Validate,
+    Review,
 }
 
 #[derive(Args)]
@@ -150,6 +264,28 @@ pub enum Runs {
     Cancel(Target),
     /// Queue a failed or cancelled run again
     Retry(Target),
+    /// Say that a run's first cause was the right one, so that it can be a precedent
+    Confirm {
+        #[command(flatten)]
+        target: Target,
+        /// What ended the incident
+        #[arg(long, value_name = "TEXT")]
+        fixed_by: Option<String>,
+    },
+    /// Say that it was wrong
+    Correct {
+        #[command(flatten)]
+        target: Target,
+        /// The real cause
+        cause: Option<String>,
+    },
+    /// File the postmortem's action items on GitHub or GitLab, once each
+    Issues {
+        /// A run's id, its last characters, or "last"
+        run: String,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Decide on a draft that did not pass the critic
     Decide {
         #[command(flatten)]

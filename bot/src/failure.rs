@@ -1,6 +1,7 @@
 //! How a command ends.
 
 use coroner_investigator::{
+    fix::operate::Agreement,
     report::{Outcome, VERSION},
     run::Interruption,
 };
@@ -16,7 +17,14 @@ pub enum Exit {
     Success = 0,
     Failure = 1,
     Usage = 2,
+    /// Also a fix that is only partly proven.
     Inconclusive = 3,
+    NotSatisfied = 4,
+    Blocked = 5,
+    Unknown = 6,
+    Recoverable = 10,
+    Diverged = 11,
+    Missing = 12,
     TimedOut = 124,
     Interrupted = 130,
     Terminated = 143,
@@ -24,7 +32,19 @@ pub enum Exit {
 
 impl From<Outcome> for Exit {
     fn from(outcome: Outcome) -> Self {
-        if outcome == Outcome::Inconclusive { Self::Inconclusive } else { Self::Success }
+        match outcome {
+            Outcome::Inconclusive | Outcome::Partial => Self::Inconclusive,
+            Outcome::NotSatisfied => Self::NotSatisfied,
+            Outcome::Blocked => Self::Blocked,
+            Outcome::Unknown => Self::Unknown,
+            _ => Self::Success,
+        }
+    }
+}
+
+impl From<Agreement> for Exit {
+    fn from(agreement: Agreement) -> Self {
+        [Self::Success, Self::Recoverable, Self::Diverged, Self::Missing][agreement as usize]
     }
 }
 

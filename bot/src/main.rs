@@ -4,6 +4,7 @@ mod asking;
 mod cli;
 mod commands;
 mod demo;
+mod equipping;
 mod failure;
 mod render;
 mod service;

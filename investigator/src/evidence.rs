@@ -34,11 +34,41 @@ pub enum Origin {
     Inputs,
     /// What the alert or the person said. It is a lead, and supports no hypothesis.
     Alert,
+    /// A tool's answer.
+    Query {
+        tool: String,
+        arguments: String,
+    },
+    /// What a script printed that a model wrote.
+    Script {
+        text: String,
+    },
+    /// A runbook or an old postmortem.
+    Document {
+        name: String,
+        line: u32,
+    },
+    Precedent {
+        run: String,
+    },
+    Web {
+        site: String,
+    },
+    /// One of a service's checks, at a commit.
+    Check {
+        command: String,
+        commit: String,
+    },
 }
 
 impl Origin {
     pub fn is_commit(&self) -> bool {
         matches!(self, Self::Commit { .. })
+    }
+
+    /// Someone's word, and no measurement of this incident.
+    pub fn is_lead(&self) -> bool {
+        matches!(self, Self::Alert | Self::Document { .. } | Self::Precedent { .. } | Self::Web { .. })
     }
 
     pub fn describe(&self) -> String {
@@ -54,12 +84,22 @@ impl Origin {
             Self::Code { path, line } => format!("{}, line {line}", say::path(path)),
             Self::Inputs => "the inputs as a whole".into(),
             Self::Alert => "the alert, unverified".into(),
+            Self::Query { tool, arguments } => {
+                format!("the tool {tool}, given {}", say::quote_whole(arguments))
+            }
+            Self::Script { text } => format!("the model's script {}", say::quote_whole(text)),
+            Self::Document { name, line } => format!("{}, line {line}", say::path(name)),
+            Self::Precedent { run } => format!("run {run}"),
+            Self::Web { site } => format!("{}, unverified", say::quote(site)),
+            Self::Check { command, commit } => {
+                format!("{} at {}, in the sandbox", say::quote(command), say::short(commit))
+            }
         }
     }
 }
 
 /// Something measured, before a report cites it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fact {
     /// Its gist, for a verdict.
     pub brief: String,
@@ -163,7 +203,8 @@ impl Ledger {
         {
             return known.id.clone();
         }
-        let id = format!("E{}", self.entries.len() + 1);
+        let last = self.entries.last().and_then(|entry| entry.id[1..].parse::<usize>().ok());
+        let id = format!("E{}", last.unwrap_or(0) + 1);
         self.entries.push(Evidence {
             id: id.clone(),
             summary,

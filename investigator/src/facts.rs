@@ -46,7 +46,7 @@ fn percentiles(stats: &Stats) -> String {
     })
 }
 
-fn values(before: &Stats, during: &Stats) -> std::collections::BTreeMap<String, f64> {
+pub fn values(before: &Stats, during: &Stats) -> std::collections::BTreeMap<String, f64> {
     let of = |side: &'static str, stats: &Stats| {
         let latency = stats
             .latency_ms
@@ -258,6 +258,7 @@ pub fn deploy(deploy: &Deploy, relation: &str) -> Fact {
 pub fn mention(mention: &Mention, relation: &str) -> Fact {
     let what = match mention.act {
         Act::Flag => format!("flag {} was changed", quote(&mention.text)),
+        Act::Upgrade => format!("the package upgrade of {} was made", quote(&mention.text)),
         _ => format!("{} logged {}", say::service(&mention.service), quote(&mention.text)),
     };
     Fact::logged(format!("{what} at {}{relation}", say::clock(mention.time)), &mention.quote)

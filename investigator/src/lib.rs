@@ -39,11 +39,17 @@
 //! ```
 
 pub mod agents;
+pub mod case;
 pub mod catalogue;
+pub mod equipment;
 pub mod evidence;
 mod facts;
+pub mod fix;
+pub mod model;
 pub mod report;
 pub mod request;
 pub mod run;
 pub mod say;
 mod signals;
+pub mod toolbox;
+pub mod workspace;

@@ -7,8 +7,12 @@ use coroner_tools::{
 
 /// Someone else's text, in a code span that it cannot break out of.
 pub fn quote(text: &str) -> String {
+    quote_whole(&clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), 160))
+}
+
+pub fn quote_whole(text: &str) -> String {
     let flat = text.split_whitespace().collect::<Vec<_>>().join(" ").replace('`', "'");
-    format!("`{}`", if flat.is_empty() { "…".into() } else { clip(&flat, 160) })
+    format!("`{}`", if flat.is_empty() { "…" } else { &flat })
 }
 
 /// A file's name, whole.
@@ -24,7 +28,7 @@ pub fn capitalised(text: &str) -> String {
 /// Ends the text with a full stop. It gets a capital only where its first word is plainly no name.
 pub fn sentence(text: &str) -> String {
     const OPENERS: &str = "a an the no it its of commit release requests calls responses traffic flag during something there \
-        nothing older all only what times lines latencies dates before";
+        nothing older all only what times lines latencies dates before after that this later reverting someone not";
     let is_plain = OPENERS.split(' ').any(|word| text.split(' ').next() == Some(word));
     let stop = if text.ends_with(['.', '?']) { "" } else { "." };
     format!("{}{stop}", if is_plain { capitalised(text) } else { text.into() })

@@ -30,14 +30,20 @@
 
 mod bytes;
 pub mod code;
+pub mod documents;
 pub mod frames;
 pub mod git;
 pub mod input;
 pub mod measure;
 pub mod parse;
+pub mod process;
+pub mod query;
 pub mod redact;
+pub mod remote;
 pub mod rules;
+pub mod sandbox;
 pub mod scan;
+pub mod secret;
 pub mod services;
 pub mod summary;
 pub mod time;

@@ -1,6 +1,10 @@
 //! Removes secrets and terminal control characters from text, before it is stored or shown.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{
+    borrow::Cow,
+    collections::BTreeSet,
+    sync::{LazyLock, RwLock},
+};
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
@@ -27,6 +31,16 @@ static COMPILED: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     RULES.iter().map(|rule| RegexBuilder::new(rule).unicode(false).build().expect("a valid rule")).collect()
 });
 
+/// The credentials that this process has read.
+static KNOWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
+
+/// Has this very text redacted from now on, unless it is so short that it would match by chance.
+pub fn hide(secret: &str) {
+    if secret.len() >= 10 {
+        KNOWN.write().expect("no holder panics").insert(secret.into());
+    }
+}
+
 /// Compiles the rules ahead of their first use.
 pub fn prepare() {
     LazyLock::force(&COMPILED);
@@ -34,6 +48,12 @@ pub fn prepare() {
 
 /// The text without tokens, passwords, keys, credentials in URLs, card numbers and e-mail addresses.
 pub fn redact(text: &str) -> String {
+    let mut text = Cow::Borrowed(text);
+    for secret in KNOWN.read().expect("no holder panics").iter().rev() {
+        if text.contains(secret) {
+            text = text.replace(secret, MARK).into();
+        }
+    }
     let mut clean = Cow::Borrowed(text.as_bytes());
     for (index, rule) in COMPILED.iter().enumerate() {
         let hide = |found: &Captures| {

@@ -11,7 +11,7 @@ use std::sync::{
 
 use crate::{
     input::{Blocks, LONGEST_LINE, Logs, Overlap, Range},
-    parse::Reader,
+    parse::{Reader, Sink},
     summary::{Collector, FileStats, Summary},
     time::Window,
 };
@@ -47,6 +47,10 @@ impl Scan {
     pub fn of(window: Window) -> Self {
         Self { window, threads: None, only: None, cancel: Cancel::default() }
     }
+
+    fn workers(&self) -> usize {
+        self.threads.unwrap_or_else(|| rayon::current_num_threads().min(MOST_WORKERS)).max(1)
+    }
 }
 
 /// One file's progress, shared by the workers.
@@ -80,12 +84,7 @@ impl Logs {
 
     /// Returns nothing if a file that was sought in turned out not to be in order.
     fn pass(&self, scan: &Scan, may_seek: bool) -> Option<Summary> {
-        let mut order: Vec<usize> =
-            (0..self.files.len()).filter(|index| scan.only.is_none_or(|only| only == *index)).collect();
-        order.sort_by_key(|index| std::cmp::Reverse(self.files[*index].input.size));
-        let workers = scan.threads.unwrap_or_else(|| rayon::current_num_threads().min(MOST_WORKERS)).max(1);
-        let readings = self.files.iter().map(|_| Mutex::default()).collect();
-        let pass = Pass { logs: self, scan, may_seek, order, next: AtomicUsize::new(0), readings };
+        let (pass, workers) = (Pass::new(self, scan, may_seek), scan.workers());
         let mut summary = std::thread::scope(|scope| {
             let others: Vec<_> = (1..workers).map(|_| scope.spawn(|| pass.work(workers))).collect();
             others.into_iter().fold(pass.work(workers), |all, worker| {
@@ -98,37 +97,70 @@ impl Logs {
         summary.finish();
         Some(summary)
     }
+
+    /// Feeds every record to sinks of the caller's own: one for each file that it wants, on each thread.
+    pub(crate) fn visit<S: Sink>(
+        &self,
+        scan: &Scan,
+        sink: impl Fn(usize) -> Option<S> + Sync,
+        done: impl Fn(S) + Sync,
+    ) {
+        let pass = Pass::new(self, scan, false);
+        let work = || {
+            let mut buffer = Vec::new();
+            for (index, mut sink) in pass.files().filter_map(|index| Some((index, sink(index)?))) {
+                if pass.read(index, &mut sink, &mut buffer) {
+                    done(sink);
+                }
+            }
+        };
+        std::thread::scope(|scope| (0..scan.workers()).for_each(|_| drop(scope.spawn(work))));
+    }
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    fn new(logs: &'a Logs, scan: &'a Scan, may_seek: bool) -> Self {
+        let mut order: Vec<usize> =
+            (0..logs.files.len()).filter(|index| scan.only.is_none_or(|only| only == *index)).collect();
+        order.sort_by_key(|index| std::cmp::Reverse(logs.files[*index].input.size));
+        let readings = logs.files.iter().map(|_| Mutex::default()).collect();
+        Self { logs, scan, may_seek, order, next: AtomicUsize::new(0), readings }
+    }
+
+    /// The files for one worker: those that none has started, and then those still going that it can help with.
+    fn files(&self) -> impl Iterator<Item = usize> {
+        let fresh = std::iter::from_fn(|| self.order.get(self.next.fetch_add(1, Ordering::Relaxed)));
+        fresh
+            .chain(self.order.iter().filter(|index| !self.logs.files[**index].format.is_sequential()))
+            .copied()
+    }
+
     fn work(&self, workers: usize) -> Summary {
         let mut summary = Summary::new(self.scan.window, self.logs.files.len(), workers);
         let mut buffer = Vec::new();
-        while let Some(index) = self.order.get(self.next.fetch_add(1, Ordering::Relaxed)) {
-            self.read(*index, &mut summary, &mut buffer);
-        }
-        // With no file left to start, help with the ones still going.
-        for index in self.order.iter().filter(|index| !self.logs.files[**index].format.is_sequential()) {
-            self.read(*index, &mut summary, &mut buffer);
+        for index in self.files() {
+            let mut collector = Collector::new(&mut summary, self.logs, index);
+            self.read(index, &mut collector, &mut buffer);
+            let stats = collector.stats;
+            summary.files[index].merge(stats);
         }
         summary
     }
 
-    fn read(&self, index: usize, summary: &mut Summary, buffer: &mut Vec<u8>) {
+    /// Says whether anything was left to read.
+    fn read(&self, index: usize, sink: &mut impl Sink, buffer: &mut Vec<u8>) -> bool {
         let lock = || self.readings[index].lock().expect("a worker never panics");
         if !lock().start(self, index) {
-            return;
+            return false;
         }
         let mut reader = Reader::new(&self.logs.files[index].format);
-        let mut collector = Collector::new(summary, self.logs, index);
         while !self.scan.cancel.is_requested() {
             let Some(parts) = lock().next(buffer, &mut reader) else { break };
             for (bytes, first_line) in parts {
-                reader.read(&buffer[bytes], first_line, &mut collector);
+                reader.read(&buffer[bytes], first_line, sink);
             }
         }
-        let stats = collector.stats;
-        summary.files[index].merge(stats);
+        true
     }
 }
 

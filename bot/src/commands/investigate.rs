@@ -1,14 +1,14 @@
 //! Makes one request of the flags, the alert, the sentence and the settings. Each wins over those after it.
 
 use coroner_investigator::request::{Alert, Request};
-use coroner_tools::services::tidy;
+use coroner_tools::{redact::redact, services::tidy};
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
     asking,
     cli::Investigate,
     failure::Failure,
-    settings::{Service, Settings, read_text, with_home},
+    settings::{Settings, read_text, with_home},
 };
 
 pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Failure> {
@@ -26,30 +26,46 @@ pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Fail
         .clone()
         .or(alert.services().next().map(String::from))
         .or_else(|| settings.mentioned(&told.description).next().map(String::from))
-        .or(told.service);
-    let nothing_named =
-        named.is_none() && flags.logs.is_empty() && said.logs.is_empty() && settings.services.len() == 1;
-    let service = if nothing_named { settings.services.keys().next().cloned() } else { named };
-    let unknown = Service::default();
-    let configured =
-        service.as_deref().and_then(|name| settings.service(name)).map_or(&unknown, |(_, found)| found);
-    let said_logs: Vec<String> = said.logs.iter().map(|path| with_home(path)).collect();
-    let logs = [&flags.logs, &said_logs, &configured.logs]
-        .into_iter()
-        .find(|logs| !logs.is_empty())
-        .ok_or_else(|| no_logs(service.as_deref(), settings))?;
-    let said_repo = said.repo.map(|path| with_home(&path.to_string_lossy()).into());
-    Ok(Request {
-        logs: logs.clone(),
-        repo: flags.repo.clone().or(said_repo).or(configured.repo.clone()),
-        folder: std::env::current_dir().ok().filter(|folder| folder.to_str().is_some()),
-        service: service.as_deref().map(tidy),
+        .or(told.service.clone());
+    let is_pointed = !flags.logs.is_empty() || !said.logs.is_empty();
+    let only = settings
+        .named_services()
+        .next()
+        .filter(|_| !is_pointed && settings.services.len() == 1)
+        .map(|(name, _)| name);
+    let service = named.or(only);
+    let labels = alert.labels.iter().map(|(name, value)| (name.clone(), redact(value))).collect();
+    let asked = Request {
+        service: service
+            .as_deref()
+            .map(|name| settings.service(name).map_or_else(|| tidy(name), |(known, _)| known)),
         at: at.or(alert.at),
         since,
         until,
+        labels,
+        expression: alert.expression,
+        runbook_url: alert.runbook_url,
         formats: settings.formats.clone(),
         review: settings.review,
+        repo: None,
         ..told
+    };
+    let located = match service.as_deref().and_then(|name| settings.service(name)) {
+        _ if !flags.logs.is_empty() => Request { logs: flags.logs.clone(), ..asked },
+        _ if is_pointed => Request { logs: said.logs.iter().map(|path| with_home(path)).collect(), ..asked },
+        Some((_, known)) if !known.logs.is_empty() => {
+            asking::locate(&asked, settings).map_err(Failure::usage)?
+        }
+        _ => return Err(no_logs(service.as_deref(), settings)),
+    };
+    Ok(Request {
+        repo: flags.repo.clone().or(said.repo.map(|path| with_home(&path.to_string_lossy()).into())),
+        folder: std::env::current_dir().ok().filter(|folder| folder.to_str().is_some()),
+        // Whoever is at the terminal may read what they can, and decides for themselves.
+        roots: Vec::new(),
+        asks_a_person: false,
+        uses_model: settings.model.is_some() && !flags.no_model,
+        ..located
     })
 }
 

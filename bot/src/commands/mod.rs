@@ -1,13 +1,20 @@
 //! One module a command.
 
+mod ask;
+mod doctor;
 mod drive;
+mod fix;
+mod init;
 mod investigate;
 mod logs;
+mod mcp;
 mod queue;
 mod runs;
 
+use coroner_investigator::request::{Request, Work};
+
 use crate::{
-    cli::{Cli, Command, Runs, Target},
+    cli::{Cli, Command, Runs, Subject, Target},
     demo,
     failure::{Exit, Failure},
     service,
@@ -16,6 +23,14 @@ use crate::{
 };
 
 pub async fn run(cli: Cli) -> Result<Exit, Failure> {
+    // These two must work whatever state the settings are in.
+    if let Command::Init { folder } = &cli.command {
+        return Ok(init::write(folder).map(|()| Exit::Success)?);
+    } else if let Command::Completions { shell } = cli.command {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "coroner", &mut script);
+        return Ok(crate::render::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Success)?);
+    }
     // Nearly every command shows someone's text, and compiling the rules takes as long as reading a small log.
     std::thread::spawn(coroner_tools::redact::prepare);
     let settings =
@@ -26,7 +41,28 @@ pub async fn run(cli: Cli) -> Result<Exit, Failure> {
         }
         Command::Logs { paths, format } => logs::show(&paths, format, &settings),
         Command::Demo { output } => {
-            drive::start(demo::prepare(&settings.data_dir()?)?, &output, &settings).await
+            drive::start(
+                Request { uses_model: settings.model.is_some(), ..demo::prepare(&settings.data_dir()?)? },
+                &output,
+                &settings,
+            )
+            .await
+        }
+        Command::Ask { question, run, subject, output } => {
+            ask::follow(Work::Question, &question, run.as_deref(), &subject, &output, &settings).await
+        }
+        Command::Fix(flags) => fix::run(flags, &settings).await,
+        Command::Doctor { service, format } => doctor::examine(service, format, &settings).await,
+        Command::Mcp => Ok(mcp::serve(settings).await.map(|()| Exit::Success)?),
+        Command::Init { .. } | Command::Completions { .. } => unreachable!("they need no settings"),
+        Command::Runs(Runs::Issues { run, output }) => {
+            ask::follow(Work::Issues, "", Some(&run), &Subject::default(), &output, &settings).await
+        }
+        Command::Runs(Runs::Confirm { target, fixed_by }) => {
+            queue::judge(&target, true, fixed_by, &settings).await
+        }
+        Command::Runs(Runs::Correct { target, cause }) => {
+            queue::judge(&target, false, cause, &settings).await
         }
         Command::Serve { listen } => Ok(service::serve(settings, listen).await.map(|()| Exit::Success)?),
         Command::Worker { listen } => Ok(service::work(settings, listen).await.map(|()| Exit::Success)?),

@@ -1,15 +1,15 @@
-//! `coroner runs submit|cancel|decide|retry`: the API's actions, straight on the store that the server uses.
+//! `coroner runs submit|cancel|decide|retry|confirm|correct`: the API's actions, straight on the store that the server uses.
 
-use coroner_investigator::report::VERSION;
+use coroner_investigator::{report::VERSION, request::Work};
 use serde_json::json;
 
 use crate::{
     asking::{self, Ask},
-    cli::ListFormat,
+    cli::{ListFormat, Target},
     failure::{Exit, Failure},
     render,
     settings::Settings,
-    store::{Action, Scope, Store, Submission},
+    store::{Action, Listed, Scope, Store, Submission},
 };
 
 pub async fn submit(
@@ -19,9 +19,13 @@ pub async fn submit(
     settings: &Settings,
 ) -> Result<Exit, Failure> {
     let submission = Submission {
-        request: ask.request(settings, &Scope::default()).map_err(Failure::usage)?,
+        request: ask
+            .request(settings, &Scope::default(), &jiff::tz::TimeZone::system())
+            .map_err(Failure::usage)?,
         user: ask.lane(&actor()).map_err(Failure::usage)?,
         idempotency: asking::name("--idempotency-key", key).map_err(Failure::usage)?,
+        incident: None,
+        venue: None,
     };
     let store = Store::open(settings).await?;
     let id = store.submit(submission, &settings.queue).await?.map_err(anyhow::Error::from)?;
@@ -45,16 +49,34 @@ pub async fn act(
     settings: &Settings,
 ) -> Result<Exit, Failure> {
     let store = Store::open(settings).await?;
-    let run = store.find(name).await?;
+    let run = store.find(name, None).await?;
     store.act(&run, action, &actor(), &settings.queue).await?.map_err(anyhow::Error::from)?;
-    let run = store.find(&run.id).await?;
+    show(&store.find(&run.id, None).await?, format)
+}
+
+pub async fn judge(
+    target: &Target,
+    is_right: bool,
+    comment: Option<String>,
+    settings: &Settings,
+) -> Result<Exit, Failure> {
+    let store = Store::open(settings).await?;
+    let run = store.find(&target.run, Some(Work::Investigation)).await?;
+    store
+        .judge(&run, &actor(), is_right, &comment.unwrap_or_default())
+        .await?
+        .map_err(anyhow::Error::from)?;
+    show(&run, target.format)
+}
+
+fn show(run: &Listed, format: ListFormat) -> Result<Exit, Failure> {
     match format {
         ListFormat::Json => render::print_json(&json!({"version": VERSION, "run": run}))?,
-        ListFormat::Text => render::print(&super::runs::line(&run))?,
+        ListFormat::Text => render::print(&super::runs::line(run))?,
     }
     Ok(Exit::Success)
 }
 
-fn actor() -> String {
+pub fn actor() -> String {
     format!("terminal:{}", render::one_line(&std::env::var("USER").unwrap_or_default()))
 }

@@ -2,11 +2,7 @@
 
 use std::{path::Path, pin::pin};
 
-use coroner_investigator::{
-    report::VERSION,
-    run::{Entry, Status},
-    say,
-};
+use coroner_investigator::{report::VERSION, run::Status, say};
 use coroner_tools::redact::clip;
 use futures_util::TryStreamExt;
 use serde_json::json;
@@ -14,7 +10,7 @@ use serde_json::json;
 use crate::{
     cli::{ListFormat, ReportFormat},
     failure::{Exit, Failure},
-    render::{self, describe_event},
+    render::{self, event_line},
     settings::Settings,
     store::{Filter, Lease, Listed, Page, Scope, Store},
 };
@@ -46,7 +42,7 @@ pub async fn show(
 ) -> Result<Exit, Failure> {
     let folder = settings.data_dir()?;
     let store = Store::open(settings).await?;
-    let mut run = store.find(name).await?;
+    let mut run = store.find(name, None).await?;
     if let Some(report) = store.report(&run.id).await?.filter(|_| !events) {
         render::print_report(&report, format)?;
         return Ok(Exit::Success);
@@ -66,7 +62,7 @@ pub async fn show(
 /// Its events on standard error as they happen, and then what `show` prints.
 pub async fn follow(name: &str, format: ReportFormat, settings: &Settings) -> Result<Exit, Failure> {
     let store = Store::open(settings).await?;
-    let run = store.find(name).await?;
+    let run = store.find(name, None).await?;
     if !is_abandoned(&run, &settings.data_dir()?) {
         let mut events = pin!(store.follow(run.id.clone(), 0));
         while let Some(entry) = events.try_next().await? {
@@ -74,11 +70,6 @@ pub async fn follow(name: &str, format: ReportFormat, settings: &Settings) -> Re
         }
     }
     show(&run.id, false, format, settings).await
-}
-
-fn event_line(entry: &Entry) -> String {
-    let (who, what) = describe_event(&entry.event);
-    format!("{:>4}  {}  {who:<10}  {what}\n", entry.seq, say::clock(entry.time))
 }
 
 fn is_abandoned(run: &Listed, data_dir: &Path) -> bool {

@@ -11,7 +11,25 @@ pub struct Release {
     pub revision: Oid,
 }
 
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 6] = [
+    (
+        "test_orders.py",
+        r#"import sys
+import unittest
+from unittest import mock
+
+db = sys.modules["app.db"] = mock.MagicMock()
+
+from app import orders
+
+
+class OrderTest(unittest.TestCase):
+    def test_a_large_order_takes_two_queries(self):
+        db.query.return_value = [{"product_id": number} for number in range(21)]
+        orders.load_order(1)
+        self.assertEqual(db.query.call_count + db.query_one.call_count, 2)
+"#,
+    ),
     ("README.md", "# checkout-service\n\nSimulated by `coroner demo`. Carts, orders and prodcuts.\n"),
     (
         "app/routes.py",

@@ -1,7 +1,8 @@
 //! Everything that reaches standard output or standard error.
 
-mod chart;
-mod html;
+pub mod chart;
+pub mod html;
+mod plot;
 mod progress;
 mod terminal;
 
@@ -12,15 +13,15 @@ use anyhow::Context;
 use coroner_investigator::report::Report;
 use coroner_tools::redact::redact;
 
-pub use progress::{Progress, describe_event};
+pub use progress::{Progress, event_line};
 
 use crate::cli::ReportFormat;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
-const BAD: Style = AnsiColor::Red.on_default();
-const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const GOOD: Style = AnsiColor::Green.on_default();
 const QUOTED: Style = AnsiColor::Cyan.on_default();
 
 pub fn print_report(report: &Report, format: ReportFormat) -> anyhow::Result<()> {

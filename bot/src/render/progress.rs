@@ -5,6 +5,7 @@ use std::{io::IsTerminal, time::Instant};
 use coroner_investigator::{
     agents::Agent,
     run::{Entry, Event, Journal, State},
+    say,
 };
 
 use super::{DIM, one_line, remark};
@@ -39,21 +40,39 @@ impl Journal for Progress {
     }
 }
 
+pub fn event_line(entry: &Entry) -> String {
+    let (who, what) = describe_event(&entry.event);
+    format!("{:>4}  {}  {who:<10}  {what}\n", entry.seq, say::clock(entry.time))
+}
+
 /// Who did it, and what.
-pub fn describe_event(event: &Event) -> (&'static str, String) {
+fn describe_event(event: &Event) -> (&'static str, String) {
     let (who, what) = match event {
         Event::Queued { .. } => ("run", "queued".into()),
         Event::DecisionAsked => ("run", "awaits a decision: accept, retry or abort".into()),
         Event::Decided { decision, by } => ("run", format!("{by} decided: {}", decision.name())),
         Event::Started { .. } => ("run", "started".into()),
         Event::Resumed => ("run", "resumed".into()),
-        Event::Planned { plan } => (Agent::Planner.name(), format!("round {}: {}", plan.round, plan.purpose)),
+        Event::Planned { plan } | Event::Reopened { plan } => {
+            (Agent::Planner.name(), format!("round {}: {}", plan.round, plan.purpose))
+        }
         Event::StepStarted { step } => (step.task.agent().name(), format!("{}…", step.task.describe())),
         Event::StepFinished { step, note } => (step.task.agent().name(), note.clone()),
         Event::StepFailed { step, error } => (step.task.agent().name(), format!("failed: {error}")),
         Event::Published { revision, headline, .. } => {
             ("run", format!("published revision {revision}: {headline}"))
         }
+        Event::Called { step, call } => {
+            let tokens = call.tokens.map_or("tokens unknown".into(), |(input, output)| {
+                format!("{input} tokens in, {output} out")
+            });
+            (
+                step.task.agent().name(),
+                format!("asked {}: {}", call.model, call.error.as_ref().unwrap_or(&tokens)),
+            )
+        }
+        Event::ModelStopped { reason, .. } => ("run", format!("went on without the model: {reason}")),
+        Event::Operated { operation } => ("run", format!("{operation:?}")),
         Event::Completed => ("run", "completed".into()),
         Event::Failed { error } => ("run", format!("failed: {error}")),
         Event::Cancelled { reason } => ("run", format!("cancelled: {}", reason.describe())),

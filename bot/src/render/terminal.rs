@@ -10,7 +10,7 @@ use coroner_investigator::{
 };
 use textwrap::{Options, WordSplitter};
 
-use super::{BAD, BOLD, DIM, GOOD, QUOTED, WARNING, chart::Plot, one_line};
+use super::{BAD, BOLD, DIM, GOOD, QUOTED, WARNING, one_line, plot::Plot};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const LABEL_WIDTH: usize = 12;
@@ -26,7 +26,7 @@ pub fn write(report: &Report, columns: usize, is_screen: bool) -> String {
     let mut page = Page { report, columns, text: String::new() };
     page.verdict();
     page.postmortem();
-    if is_screen {
+    if is_screen && !report.sections.is_empty() {
         page.line(format_args!("\n{DIM}{}{DIM:#}\n", "─".repeat(columns)));
         page.verdict();
     }
@@ -37,18 +37,26 @@ impl Page<'_> {
     fn verdict(&mut self) {
         let report = self.report;
         let colour = match report.outcome {
-            Outcome::CauseFound => BAD,
-            Outcome::Inconclusive => WARNING,
-            Outcome::NoIncident => GOOD,
+            Outcome::CauseFound | Outcome::Blocked | Outcome::NotSatisfied => BAD,
+            Outcome::Inconclusive | Outcome::Partial | Outcome::Unknown => WARNING,
+            _ => GOOD,
         };
         self.line(format_args!("{0}{1}{0:#}", colour.bold(), one_line(&report.headline())));
         report
             .warnings()
             .iter()
-            .for_each(|warning| self.wrap("", &format!("{WARNING}{}{WARNING:#}", one_line(warning))));
+            .for_each(|warning| self.wrap("", &format!("{WARNING}{}{WARNING:#}", prose(warning))));
         self.line("");
         for line in &report.verdict {
             self.wrap(&format!("{BOLD}{:<LABEL_WIDTH$}{BOLD:#}", line.label), &claim(&line.claim));
+        }
+        for link in &report.links {
+            self.line(format_args!(
+                "{BOLD}{:<LABEL_WIDTH$}{BOLD:#}{}: {}",
+                "Link",
+                one_line(&link.label),
+                link.url
+            ));
         }
         if let Some(plot) = Plot::of(report) {
             self.chart(&plot);
@@ -97,18 +105,23 @@ impl Page<'_> {
             let text = format!("{} For:{}{against}", prose(&hypothesis.summary), cites(&hypothesis.evidence));
             self.wrap(&format!("  {BOLD}{:>8}{BOLD:#} ", hypothesis.likelihood()), &text);
         }
-        self.heading("Evidence");
+        if !report.evidence.is_empty() {
+            self.heading("Evidence");
+        }
         for item in &report.evidence {
             let origin = one_line(&item.origin.describe()).replace('`', "");
             self.wrap(
                 &format!("  {BOLD}{:<4}{BOLD:#}", item.id),
                 &format!("{} {DIM}From {origin}.{DIM:#}", prose(&item.summary)),
             );
-            if report.has_new_excerpt(item) {
+            // A fix's diff was shown just above.
+            if report.has_new_excerpt(item)
+                && !(report.fix.is_some() && item.origin.is_commit() && !report.sections.is_empty())
+            {
                 self.excerpt(item);
             }
         }
-        self.line(format_args!("\n{DIM}{}{DIM:#}", report.footer()));
+        self.line(format_args!("\n{DIM}{}{DIM:#}", one_line(&report.footer())));
     }
 
     fn block(&mut self, block: &Block) {
@@ -119,6 +132,7 @@ impl Page<'_> {
                 .iter()
                 .for_each(|(time, entry)| self.wrap(&format!("  {}  ", say::instant(*time)), &claim(entry))),
             Block::Excerpt(id) => self.report.find(id).into_iter().for_each(|item| self.excerpt(item)),
+            Block::Written(text) => text.lines().for_each(|line| self.wrap("  ", &prose(line))),
             Block::Open(question) => {
                 self.wrap("  ", &format!("{WARNING}Open:{WARNING:#} {}", prose(question)))
             }

@@ -49,7 +49,7 @@ impl Broker {
         Ok(Some(Self { uri, queue: settings.queue.clone() }))
     }
 
-    async fn connect(&self) -> anyhow::Result<(Connection, Channel)> {
+    pub async fn connect(&self) -> anyhow::Result<(Connection, Channel)> {
         let connected = async {
             let connection =
                 Connection::connect_uri(self.uri.clone(), ConnectionProperties::default()).await?;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use coroner_investigator::{
-    agents::{Agents, Assignment, Crew, Done},
+    agents::{Agents, Assignment, Crew, Done, planner::Task},
     run::{Ending, Engine, Event, Interruption, Journal, Run, Status},
 };
 use tokio::{
@@ -15,7 +15,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Service, system, telemetry::trouble};
 use crate::{
     asking,
-    store::{Claim, RunJournal, Written},
+    equipping::equip,
+    store::{self, Claim, RunJournal, Written},
 };
 
 /// A renewal is also how a worker learns that its job was cancelled.
@@ -26,7 +27,11 @@ struct Apart(rayon::ThreadPool, Agents);
 
 impl Crew for Apart {
     fn perform(&self, assignment: &Assignment) -> Result<Done, String> {
-        self.0.install(|| self.1.perform(assignment))
+        // The other steps mostly wait, and would keep these threads from each other.
+        match assignment.task {
+            Task::Measure | Task::History => self.0.install(|| self.1.perform(assignment)),
+            _ => self.1.perform(assignment),
+        }
     }
 }
 
@@ -89,7 +94,12 @@ async fn drive(
     };
     let crew = Apart(
         rayon::ThreadPoolBuilder::new().start_handler(|_| system::lower_priority()).build()?,
-        Agents::default(),
+        Agents::new(equip(
+            &claim.run,
+            &run.state().request,
+            settings,
+            store::opening(std::future::ready(Ok(service.store.clone()))),
+        )),
     );
     let again = Event::Queued { request: asking::again(&run.state().request, "").into() };
     match engine.drive(&mut run, Arc::new(crew), interruption).await {
@@ -116,7 +126,12 @@ async fn keep(
         }
         match service.store.record(claim, lease.micros(), trace.clone(), batch.clone()).await {
             Ok(false) => return Ok(None),
-            Ok(true) => match batch.drain(..).next_back().map(|last| last.status) {
+            Ok(true) => match batch
+                .drain(..)
+                .next_back()
+                .inspect(|_| service.couriers.notify_waiters())
+                .map(|last| last.status)
+            {
                 Some(Status::Running) | None => renewed = Instant::now(),
                 ending => return Ok(ending),
             },

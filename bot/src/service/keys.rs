@@ -88,6 +88,10 @@ impl Keys {
         Ok(())
     }
 
+    pub fn proven_by(&self, token: &str, given: &str) -> Option<Arc<Caller>> {
+        self.0.iter().find(|(digest, _)| proof(token, digest) == given).map(|(_, caller)| caller.clone())
+    }
+
     pub fn find(&self, secret: &str) -> Option<Arc<Caller>> {
         let digest = Sha256::digest(secret);
         self.0
@@ -98,6 +102,11 @@ impl Keys {
             )
             .cloned()
     }
+}
+
+/// What shows that a session was opened with a key, and tells nothing of either.
+pub fn proof(token: &str, key_digest: &[u8; 32]) -> String {
+    super::signature::sign(token, &[key_digest])
 }
 
 fn generated(settings: &Settings) -> anyhow::Result<PathBuf> {

@@ -3,6 +3,7 @@
 mod amqp;
 mod announcer;
 mod attempt;
+mod chat;
 mod http;
 mod keys;
 mod routing;
@@ -32,6 +33,8 @@ pub struct Service {
     store: Store,
     /// Wakes this process's worker.
     bell: Notify,
+    /// Wakes this process's chat couriers.
+    couriers: Notify,
     broker: Option<amqp::Publisher>,
     /// The process has been told to stop.
     stopping: CancellationToken,
@@ -53,12 +56,21 @@ impl Service {
             tokio::spawn(async move { signal.recv().await.map(|()| stopping.cancel()) });
         }
         let broker = amqp::Broker::of(&settings.amqp)?.map(amqp::Publisher::start);
-        Ok(Arc::new(Self { settings, store, bell: Notify::new(), broker, stopping, telemetry }))
+        Ok(Arc::new(Self {
+            settings,
+            store,
+            bell: Notify::new(),
+            couriers: Notify::new(),
+            broker,
+            stopping,
+            telemetry,
+        }))
     }
 
     /// Tells the workers that a job may be due. They look every few moments anyway, so this may fail.
     fn wake(&self, run: &str) {
         self.bell.notify_one();
+        self.couriers.notify_waiters();
         self.broker.iter().for_each(|broker| broker.hint(run));
     }
 
@@ -81,7 +93,7 @@ pub async fn serve(settings: Settings, listen: Option<SocketAddr>) -> anyhow::Re
     }
     tokio::spawn(announcer::announce(service.clone(), destinations));
     tokio::spawn(keep_retention(service.clone()));
-    parts.spawn(http::answer(service.clone(), listener, router));
+    parts.spawn(http::answer(service.clone(), listener, router.merge(chat::start(&service)?)));
     finish(&service, parts).await
 }
 
@@ -97,6 +109,29 @@ pub async fn work(settings: Settings, listen: Option<SocketAddr>) -> anyhow::Res
     }
     parts.spawn(worker::Worker::enlist(&service).await?.work());
     finish(&service, parts).await
+}
+
+/// Tries the broker and the chat platforms, for `coroner doctor`.
+pub async fn greet(settings: &Settings) -> Vec<(&'static str, anyhow::Result<String>)> {
+    let mut tried = Vec::new();
+    if let Some(broker) = amqp::Broker::of(&settings.amqp).transpose() {
+        tried.push((
+            "broker",
+            async { broker?.connect().await.map(|_| "RabbitMQ has the queue".into()) }.await,
+        ));
+    }
+    if let Some(slack) = &settings.slack {
+        tried.push(("slack", async { chat::slack::Slack::new(slack)?.greet(slack).await }.await));
+    }
+    if let Some(discord) = &settings.discord {
+        let invite =
+            async { chat::discord::Discord::new(discord)?.greet().await.context("check discord.bot_token") };
+        tried.push((
+            "discord",
+            invite.await.map(|invite| format!("signed in; add it to a server with {invite}")),
+        ));
+    }
+    tried
 }
 
 async fn finish(service: &Service, parts: JoinSet<()>) -> anyhow::Result<()> {

@@ -10,7 +10,7 @@ use coroner_tools::redact::redact;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use opentelemetry::{
     Context, KeyValue,
-    trace::{Span as _, Status, TraceContextExt, Tracer, TracerProvider},
+    trace::{Span as _, SpanKind, Status, TraceContextExt, Tracer, TracerProvider},
 };
 use opentelemetry_sdk::{
     Resource,
@@ -120,6 +120,31 @@ impl Journal for Spans {
                         .with_attributes(about)
                         .start_with_context(tracer, job),
                 );
+            }
+            Event::Called { step, call } => {
+                let time = |time: i64| std::time::UNIX_EPOCH + Duration::from_micros(time.unsigned_abs());
+                let mut about = vec![
+                    KeyValue::new("gen_ai.operation.name", "chat"),
+                    KeyValue::new("gen_ai.provider.name", call.provider.clone()),
+                    KeyValue::new("gen_ai.request.model", call.model.clone()),
+                ];
+                for (input, output) in call.tokens.iter() {
+                    about.extend([
+                        KeyValue::new("gen_ai.usage.input_tokens", *input as i64),
+                        KeyValue::new("gen_ai.usage.output_tokens", *output as i64),
+                    ]);
+                }
+                about.extend(call.error.iter().map(|_| KeyValue::new("error.type", "_OTHER")));
+                let parent = steps
+                    .get(step)
+                    .map_or(job.clone(), |span| job.with_remote_span_context(span.span_context().clone()));
+                let span = tracer
+                    .span_builder(format!("chat {}", call.model))
+                    .with_kind(SpanKind::Client)
+                    .with_start_time(time(call.started));
+                span.with_attributes(about)
+                    .start_with_context(tracer, &parent)
+                    .end_with_timestamp(time(call.finished));
             }
             Event::StepFinished { step, .. } => drop(steps.remove(step)),
             Event::StepFailed { step, error } => steps

@@ -1,5 +1,8 @@
 //! `coroner.toml`, with `CORONER_*` variables laid over it.
 
+mod chat;
+mod file;
+mod service;
 mod serving;
 mod values;
 
@@ -8,17 +11,26 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail, ensure};
-use coroner_investigator::{agents::Agent, request::ReviewSettings, run::Limits};
-use coroner_tools::{rules::FormatRule, services::tidy};
+use anyhow::{Context, anyhow};
+use coroner_investigator::{
+    agents::Agent, equipment::ResearchSettings, model::ModelSettings, request::ReviewSettings, run::Limits,
+};
+pub use coroner_tools::secret::{Secret, read_text};
+use coroner_tools::{
+    remote::labels::is_word,
+    rules::FormatRule,
+    services::{same, tidy},
+};
 use serde::Deserialize;
 
+pub use chat::{ChatSettings, lists};
+pub use file::nearest;
+pub use service::{Place, Service};
 pub use serving::*;
-pub use values::{Matchers, Seconds, Secret};
+pub use values::{Matchers, Seconds};
 
-/// The tables whose keys a variable can set, as in `CORONER_REVIEW_MAX_ROUNDS`.
-const TABLES: [&str; 7] = ["review", "limits", "server", "database", "amqp", "queue", "alerts"];
-const LARGEST_FILE: u64 = 4 << 20;
+/// The name of the settings for every service that has none of its own.
+const ANY_SERVICE: &str = "*";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -35,19 +47,10 @@ pub struct Settings {
     pub alerts: AlertSettings,
     pub keys: BTreeMap<String, KeySettings>,
     pub webhooks: BTreeMap<String, WebhookSettings>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Service {
-    pub logs: Vec<String>,
-    pub repo: Option<PathBuf>,
-    /// Further folders that links among its logs may lead to.
-    pub roots: Vec<PathBuf>,
-    /// Alerts with these labels are this service's.
-    pub labels: Matchers,
-    /// Alerts of services in one group may share an incident.
-    pub group: Option<String>,
+    pub model: Option<ModelSettings>,
+    pub research: ResearchSettings,
+    pub slack: Option<ChatSettings>,
+    pub discord: Option<ChatSettings>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -67,62 +70,81 @@ impl Settings {
         let path = named.map(PathBuf::from).or_else(usual);
         let text = path.as_deref().map(read_text).transpose()?.unwrap_or_default();
         let source = path.as_ref().map_or("the settings".into(), |path| path.display().to_string());
-        // Parsed on its own first, for errors that show the line.
-        toml::from_str::<Self>(&text).with_context(|| format!("{source} is not valid"))?;
-        let mut table: toml::Table = text.parse()?;
-        lay_variables_over(&mut table);
-        let mut settings: Self = table.try_into().context("a CORONER_* variable is not valid")?;
-        settings.check().with_context(|| format!("{source} or a CORONER_* variable is not valid"))?;
+        let invalid = |error| anyhow!("{source} is not valid: {}", file::explain(&error, &text));
+        let mut table: toml::Table = text.parse().map_err(invalid)?;
         if let Some(path) = path {
-            settings.anchor(std::path::absolute(path)?.parent().unwrap_or(Path::new("/")));
+            file::anchor(&mut table, std::path::absolute(path)?.parent().unwrap_or(Path::new("/")), false);
         }
+        file::lay_variables_over(&mut table);
+        // Only the file's own text can tell the line.
+        let settings: Self = table.try_into().map_err(|error| match toml::from_str::<Self>(&text) {
+            Err(in_file) => invalid(in_file),
+            Ok(_) => {
+                anyhow!("a CORONER_* variable is not valid: {}", error.to_string().trim().replace('\n', " "))
+            }
+        })?;
+        settings
+            .check()
+            .map_err(|problem| anyhow!("{source} or a CORONER_* variable is not valid: {problem}"))?;
         Ok(settings)
     }
 
-    fn check(&self) -> anyhow::Result<()> {
-        ensure!((0.0..=1.0).contains(&self.review.threshold), "review.threshold must be from 0 to 1");
-        ensure!(self.review.max_rounds >= 1, "review.max_rounds must be at least 1");
+    fn check(&self) -> Result<(), String> {
+        if !(0.0..=1.0).contains(&self.review.threshold) {
+            return Err("review.threshold must be from 0 to 1".into());
+        } else if self.review.max_rounds == 0 {
+            return Err("review.max_rounds must be at least 1".into());
+        }
         self.formats
             .iter()
             .try_for_each(FormatRule::check)
-            .or_else(|problem| bail!("in [[formats]]: {problem}"))
+            .map_err(|problem| format!("in [[formats]]: {problem}"))?;
+        self.services.iter().try_for_each(|(name, service)| {
+            service.check().map_err(|problem| format!("in [services.{name}]: {problem}"))
+        })?;
+        self.chats().try_for_each(|(platform, chat)| chat.check(platform))?;
+        self.model.iter().try_for_each(ModelSettings::check)
     }
 
-    /// A path in the file starts from the file's folder, wherever Coroner is run.
-    fn anchor(&mut self, folder: &Path) {
-        let anchored = |path: &Path| folder.join(with_home(&path.to_string_lossy()));
-        self.data_dir = self.data_dir.as_deref().map(anchored);
-        for service in self.services.values_mut() {
-            service.repo = service.repo.as_deref().map(anchored);
-            service.logs.iter_mut().for_each(|place| *place = anchored(place.as_ref()).display().to_string());
-            service.roots.iter_mut().for_each(|root| *root = anchored(root));
-        }
-        let named = [
-            &mut self.database.url,
-            &mut self.amqp.url,
-            &mut self.alerts.grafana_secret,
-            &mut self.alerts.pagerduty_secret,
-        ];
-        let hooks = self.webhooks.values_mut().flat_map(|hook| [&mut hook.url, &mut hook.secret]);
-        let keys = self.keys.values_mut().map(|key| &mut key.secret);
-        named.into_iter().flatten().chain(hooks).chain(keys).for_each(|secret| secret.anchor(anchored));
+    pub fn chats(&self) -> impl Iterator<Item = (&'static str, &ChatSettings)> {
+        [("slack", &self.slack), ("discord", &self.discord)]
+            .into_iter()
+            .filter_map(|(name, chat)| Some((name, chat.as_ref()?)))
     }
 
-    /// A service and its name here, whatever case or punctuation it is asked for in.
-    pub fn service(&self, name: &str) -> Option<(&str, &Service)> {
+    /// The services that have settings of their own.
+    pub fn named_services(&self) -> impl DoubleEndedIterator<Item = (String, &Service)> {
+        self.services
+            .iter()
+            .filter(|(name, _)| *name != ANY_SERVICE)
+            .map(|(name, service)| (tidy(name), service))
+    }
+
+    pub fn has_any_service(&self) -> bool {
+        self.services.contains_key(ANY_SERVICE)
+    }
+
+    /// A service with settings of its own, whatever case or punctuation it is asked for in.
+    pub fn named_service(&self, name: &str) -> Option<(String, &Service)> {
         let name = tidy(name);
-        let found = self.services.get_key_value(&name);
-        let found =
-            found.or_else(|| self.services.iter().find(|(known, _)| tidy(known).eq_ignore_ascii_case(&name)));
-        found.map(|(known, service)| (known.as_str(), service))
+        let exact = self.services.get(&name).map(|service| (name.clone(), service));
+        exact.or_else(|| self.named_services().find(|(known, _)| known.eq_ignore_ascii_case(&name)))
     }
 
-    /// The services that a description names, in its order.
+    /// The same or, failing that, the settings for any service.
+    pub fn service(&self, name: &str) -> Option<(String, &Service)> {
+        self.named_service(name)
+            .or_else(|| Some((tidy(name), self.services.get(ANY_SERVICE).filter(|_| is_word(name))?)))
+    }
+
+    /// The services that a description names, in its order, and then those that it names without "-service" or the like.
     pub fn mentioned<'a>(&'a self, description: &'a str) -> impl Iterator<Item = &'a str> {
-        let words = description.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
-        words
-            .filter_map(|word| self.services.keys().find(|name| name.eq_ignore_ascii_case(word)))
-            .map(String::as_str)
+        let named = move |fits: fn(&str, &str) -> bool| {
+            words(description).filter_map(move |word| {
+                self.services.keys().find(|name| *name != ANY_SERVICE && fits(name, word))
+            })
+        };
+        named(str::eq_ignore_ascii_case).chain(named(same)).map(String::as_str)
     }
 
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
@@ -139,23 +161,12 @@ impl Settings {
     }
 }
 
-fn lay_variables_over(settings: &mut toml::Table) {
-    for (name, text) in std::env::vars_os()
-        .filter_map(|(name, text)| Some((name.into_string().ok()?, text.into_string().ok()?)))
-    {
-        let name = name.strip_prefix("CORONER_").unwrap_or_default().to_lowercase();
-        let Some((table, key)) =
-            name.split_once('_').filter(|(table, _)| TABLES.contains(table) && !text.is_empty())
-        else {
-            continue;
-        };
-        if let toml::Value::Table(table) = settings.entry(table).or_insert_with(|| toml::Table::new().into())
-        {
-            // A secret that looks like a number is still text.
-            let typed = text.parse().ok().filter(|_| !key.ends_with("secret"));
-            table.insert(key.into(), typed.unwrap_or(toml::Value::String(text)));
-        }
-    }
+/// The words of a description that could be a service's name. Those in a path are not.
+pub fn words(description: &str) -> impl Iterator<Item = &str> {
+    let outside_paths = description.split_whitespace().filter(|word| !word.starts_with('/'));
+    outside_paths
+        .flat_map(|word| word.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter)))
+        .filter(|word| !word.is_empty())
 }
 
 /// A path from a sentence or a file, which no shell has seen.
@@ -163,21 +174,4 @@ pub fn with_home(path: &str) -> String {
     path.strip_prefix("~/")
         .zip(dirs::home_dir())
         .map_or(path.into(), |(rest, home)| home.join(rest).display().to_string())
-}
-
-/// A small file that a person wrote or saved.
-pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    use std::io::Read;
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-    let size = read.with_context(|| format!("{} cannot be read; check the path", path.display()))?;
-    ensure!(
-        size as u64 <= LARGEST_FILE,
-        "{} is over {} MiB; check the path",
-        path.display(),
-        LARGEST_FILE >> 20
-    );
-    let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_garbled, "{} is not UTF-8 text; save it as UTF-8", path.display());
-    Ok(text.into())
 }

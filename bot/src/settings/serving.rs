@@ -15,6 +15,8 @@ pub struct ServerSettings {
     pub requests_per_second: NonZeroU32,
     pub alerts_per_second: NonZeroU32,
     pub retention: Option<Seconds>,
+    /// Where people reach the page, for links to it.
+    pub public_url: Option<String>,
 }
 
 impl Default for ServerSettings {
@@ -24,6 +26,7 @@ impl Default for ServerSettings {
             requests_per_second: const { NonZeroU32::new(2_000).unwrap() },
             alerts_per_second: const { NonZeroU32::new(20_000).unwrap() },
             retention: None,
+            public_url: None,
         }
     }
 }

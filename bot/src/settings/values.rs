@@ -1,14 +1,7 @@
 //! The kinds of value that settings hold.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    path::{Path, PathBuf},
-    str::FromStr,
-    time::Duration,
-};
+use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
-use anyhow::{Context, ensure};
 use coroner_tools::time::Micros;
 use serde::Deserialize;
 
@@ -48,41 +41,6 @@ impl TryFrom<toml::Value> for Seconds {
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
         value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
-    }
-}
-
-/// Read only by the process that needs it.
-#[derive(Clone, Deserialize)]
-#[serde(untagged, expecting = r#"write a secret as "text", { env = "NAME" } or { file = "PATH" }"#)]
-pub enum Secret {
-    Text(String),
-    Variable { env: String },
-    File { file: PathBuf },
-}
-
-impl Secret {
-    pub fn read(&self) -> anyhow::Result<String> {
-        let (text, place) = match self {
-            Self::Text(text) => (text.clone(), "a secret in the settings".into()),
-            Self::Variable { env } => {
-                (std::env::var(env).ok().with_context(|| format!("{env} is not set"))?, env.clone())
-            }
-            Self::File { file } => (super::read_text(file)?, file.display().to_string()),
-        };
-        ensure!(!text.trim().is_empty(), "{place} is empty");
-        Ok(text.trim().into())
-    }
-
-    pub(super) fn anchor(&mut self, anchored: impl Fn(&Path) -> PathBuf) {
-        if let Self::File { file } = self {
-            *file = anchored(file);
-        }
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("[secret]")
     }
 }
 

@@ -1,12 +1,13 @@
 //! What people do to runs: submit, cancel, decide and retry. The API and the terminal share all of it.
 
 use coroner_investigator::{
-    request::Request,
+    fix::operate::Operation,
+    request::{Request, Work},
     run::{Decision, Event, Interruption, Run, State, Status},
 };
 use coroner_tools::time::Micros;
 
-use super::{Listed, RunJournal, Store, Written, new_id, runs, transaction::Tx};
+use super::{Listed, RunJournal, Store, Venue, Written, new_id, runs, transaction::Tx};
 use crate::settings::QueueSettings;
 
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +22,14 @@ pub enum Refusal {
     WrongStatus(&'static str, &'static str),
     #[error("that run belongs to a terminal, not the queue; stop its process, or use `coroner runs resume`")]
     NotQueued,
+    #[error("that takes an investigation that has a report")]
+    NoReport,
+    #[error("only a satisfied fix can be proposed")]
+    NotSatisfied,
+    #[error("{author} changed this section meanwhile; read their text, and save again to replace it")]
+    Overtaken { author: String, theirs: String, version: i64 },
+    #[error("an incident may have {0} attached files")]
+    TooManyFiles(i64),
 }
 
 pub struct Submission {
@@ -28,6 +37,9 @@ pub struct Submission {
     /// Who asks. Each has a lane.
     pub user: String,
     pub idempotency: Option<String>,
+    /// The incident that it joins, if it opens none.
+    pub incident: Option<String>,
+    pub venue: Option<Venue>,
 }
 
 #[derive(Clone)]
@@ -45,10 +57,17 @@ impl Store {
         submission: Submission,
         limits: &QueueSettings,
     ) -> anyhow::Result<Result<String, Refusal>> {
-        let (Submission { request, user, idempotency }, limits) = (submission, limits.clone());
+        let (Submission { request, user, idempotency, incident, venue }, limits) =
+            (submission, limits.clone());
         self.write(move |tx| {
             Box::pin(async move {
-                tx.lock(&user).await?;
+                // Two people's requests to the forge must not pass each other, or both would find nothing there yet.
+                let is_delivery = matches!(request.work, Work::Issues | Work::PullRequest);
+                let lane = incident
+                    .as_ref()
+                    .filter(|_| is_delivery)
+                    .map_or(user.clone(), |incident| format!("forge:{incident}"));
+                tx.lock(&lane).await?;
                 let key = idempotency.map(|key| format!("{user}\n{key}"));
                 let earlier = sqlx::query_as::<_, Listed>("SELECT * FROM runs WHERE idempotency = $1");
                 if let Some(run) = earlier.bind(&key).fetch_optional(tx.db()).await? {
@@ -56,12 +75,26 @@ impl Store {
                         (&run.description, &run.service) == (&request.description, &request.service);
                     return Ok(if is_same { Ok(run.id) } else { Err(Refusal::KeyReused) });
                 }
-                if let Err(refusal) = tx.find_room(&user, &limits).await? {
+                if let Err(refusal) = tx.find_room(&lane, &limits).await? {
                     return Ok(Err(refusal));
                 }
                 let id = new_id();
-                tx.insert_incident(&id, &request).await?;
-                tx.queue_run(&id, &id, &user, request, tx.now).await?;
+                let action = if request.work == Work::Investigation { "submit" } else { request.work.name() };
+                if incident.is_none() {
+                    tx.insert_incident(&id, &request).await?;
+                }
+                if let Some(venue) = venue {
+                    tx.open_thread(&id, &venue).await?;
+                }
+                // A run that follows a terminal's takes none of its paths into the queue.
+                tx.queue_run(
+                    &id,
+                    incident.as_ref().unwrap_or(&id),
+                    &lane,
+                    crate::asking::again(&request, ""),
+                    tx.now,
+                )
+                .await?;
                 if key.is_some() {
                     sqlx::query("UPDATE runs SET idempotency = $2 WHERE id = $1")
                         .bind(&id)
@@ -69,8 +102,20 @@ impl Store {
                         .execute(tx.db())
                         .await?;
                 }
-                tx.audit(&user, "submit", &id).await?;
+                tx.audit(&user, action, &id).await?;
                 Ok(Ok(id))
+            })
+        })
+        .await
+    }
+
+    /// Records what was done with a prepared fix.
+    pub async fn operate(&self, run: &str, operation: Operation, actor: &str) -> anyhow::Result<()> {
+        let (run, actor) = (run.to_owned(), actor.to_owned());
+        self.write(move |tx| {
+            Box::pin(async move {
+                tx.add_events(&run, vec![Event::Operated { operation }]).await?;
+                Ok(tx.audit(&actor, &format!("fix: {operation:?}"), &run).await?)
             })
         })
         .await
@@ -124,7 +169,13 @@ impl Action {
     }
 
     fn events(&self, state: &State, actor: &str) -> Result<Vec<Event>, Refusal> {
-        let again = |hint: &str| Event::Queued { request: crate::asking::again(&state.request, hint).into() };
+        let again = |hint: &str| Event::Queued {
+            request: Request {
+                grants: state.request.grants + 1,
+                ..crate::asking::again(&state.request, hint)
+            }
+            .into(),
+        };
         let refuse = |why| Err(Refusal::WrongStatus(state.status.name(), why));
         match (self, state.status) {
             (Self::Cancel, Status::Queued | Status::Running | Status::AwaitingDecision) => {
@@ -136,7 +187,7 @@ impl Action {
                 Ok([decided].into_iter().chain((*decision == Decision::Retry).then(|| again(hint))).collect())
             }
             (Self::Decide(..), _) => refuse("awaits no decision"),
-            (Self::Retry, Status::Failed | Status::Cancelled) => Ok(vec![again("")]),
+            (Self::Retry, _) if state.may_be_retried() => Ok(vec![again("")]),
             (Self::Retry, _) => refuse("only a failed or cancelled one can be retried"),
         }
     }

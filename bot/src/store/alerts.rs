@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use coroner_investigator::run::Event;
+use coroner_investigator::{request::Request, run::Event};
 use coroner_tools::time::{DAY, Micros};
 use serde::Serialize;
 
-use super::{Page, Refusal, Scope, Store, new_id, page::instant, transaction::Tx};
+use super::{Page, Refusal, Scope, Store, Venue, new_id, page::instant, transaction::Tx};
 use crate::{asking, settings::Settings};
 
 /// Senders repeat a firing alert every few hours, but need never send its end.
@@ -24,6 +24,10 @@ pub struct Arrival {
     pub started: Option<Micros>,
     pub ended: Option<Micros>,
     pub investigate: bool,
+    /// Its labels, expression and runbook, as a request holds them.
+    pub particulars: Request,
+    /// The channels that it is routed to.
+    pub venues: Vec<Venue>,
 }
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
@@ -63,6 +67,7 @@ struct Incident {
     began: Micros,
     resolved: Option<Micros>,
     closing_run: Option<String>,
+    alert: Option<String>,
 }
 
 /// One post's way into the store.
@@ -168,6 +173,11 @@ impl Intake {
     async fn insert(&mut self, tx: &mut Tx, alert: &Arrival) -> anyhow::Result<Option<String>> {
         let started = alert.started.or(alert.ended).unwrap_or(tx.now);
         let incident = if alert.investigate { Some(self.place(tx, alert, started).await?) } else { None };
+        if let Some(incident) = &incident {
+            for venue in &alert.venues {
+                tx.open_thread(incident, venue).await?;
+            }
+        }
         let sql =
             "INSERT INTO alerts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING";
         let row = sqlx::query(sql)
@@ -211,10 +221,14 @@ impl Intake {
             }
             None => {
                 let id = new_id();
-                let sql = "INSERT INTO incidents (id, created, heard, description, service, topic, began) VALUES ($1, $2, $2, $3, $4, $5, $6)";
+                let sql = "INSERT INTO incidents (id, created, heard, description, service, topic, began, alert) VALUES ($1, $2, $2, $3, $4, $5, $6, $7)";
                 let row =
                     sqlx::query(sql).bind(&id).bind(tx.now).bind(&alert.description).bind(&alert.service);
-                row.bind(&alert.topic).bind(started).execute(tx.db()).await?;
+                row.bind(&alert.topic)
+                    .bind(started)
+                    .bind(serde_json::to_string(&alert.particulars)?)
+                    .execute(tx.db())
+                    .await?;
                 self.opened.push(id.clone());
                 Ok(id)
             }
@@ -239,8 +253,11 @@ impl Intake {
     }
 
     async fn start_run(&mut self, tx: &mut Tx, incident: Incident) -> anyhow::Result<()> {
-        let request =
-            asking::of_alert(&incident.description, incident.service, incident.began, incident.resolved);
+        let particulars =
+            incident.alert.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
+        let request = asking::of_alert(
+            &incident.description, incident.service, incident.began, incident.resolved, particulars,
+        );
         let (id, lane) = (new_id(), format!("incident:{}", incident.id));
         tx.lock(&lane).await?;
         // An incident that has resolved before is flapping. One waiting run covers it until it calms down.

@@ -1,6 +1,7 @@
 //! Stores a run's events, each with its list row.
 
 use coroner_investigator::{
+    model::ModelUse,
     request::Request,
     run::{Entry, Event, Journal, SCHEMA, State, Status},
 };
@@ -15,7 +16,10 @@ pub struct Written {
     pub status: Status,
     pub(super) outcome: Option<&'static str>,
     pub(super) summary: String,
+    model: Option<ModelUse>,
 }
+
+pub type Unwritten = UnboundedReceiver<Written>;
 
 /// Queues events for whoever stores them, so that steps never wait for the disk.
 pub struct RunJournal(UnboundedSender<Written>);
@@ -36,6 +40,7 @@ impl Journal for RunJournal {
             status: state.status,
             outcome,
             summary: state.summary.clone(),
+            model: state.model.clone(),
         });
     }
 }
@@ -49,8 +54,13 @@ impl Store {
             let stored = self.write(move |tx| {
                 Box::pin(async move {
                     if let Event::Started { request } = &batch[0].entry.event {
-                        tx.insert_incident(&run, request).await?;
-                        tx.insert_run(&run, &run, None, request).await?;
+                        let earlier =
+                            sqlx::query_scalar::<_, String>("SELECT incident FROM runs WHERE id = $1");
+                        let incident = earlier.bind(&request.about).fetch_optional(tx.db()).await?;
+                        if incident.is_none() {
+                            tx.insert_incident(&run, request).await?;
+                        }
+                        tx.insert_run(&run, incident.as_ref().unwrap_or(&run), None, request).await?;
                     }
                     tx.append(&run, &batch).await
                 })
@@ -82,10 +92,17 @@ impl Tx {
         lane: Option<&str>,
         request: &Request,
     ) -> sqlx::Result<()> {
-        let sql = "INSERT INTO runs (id, incident, created, updated, description, service, lane, status, summary) \
-            VALUES ($1, $2, $3, $3, $4, $5, $6, '', '')";
+        let sql = "INSERT INTO runs (id, incident, created, updated, description, service, lane, status, summary, work, about) \
+            VALUES ($1, $2, $3, $3, $4, $5, $6, '', '', $7, $8)";
         let insert = sqlx::query(sql).bind(id).bind(incident).bind(self.now).bind(&request.description);
-        insert.bind(&request.service).bind(lane).execute(self.db()).await.map(drop)
+        insert
+            .bind(&request.service)
+            .bind(lane)
+            .bind(request.work.name())
+            .bind(&request.about)
+            .execute(self.db())
+            .await
+            .map(drop)
     }
 
     pub async fn append(&mut self, run: &str, batch: &[Written]) -> anyhow::Result<()> {
@@ -109,14 +126,17 @@ impl Tx {
             }
         }
         if let Some(last) = batch.last() {
-            let row =
-                query("UPDATE runs SET updated = $2, status = $3, outcome = $4, summary = $5 WHERE id = $1");
+            let row = query(
+                "UPDATE runs SET updated = $2, status = $3, outcome = $4, summary = $5, model = $6 WHERE id = $1",
+            );
             row.bind(self.now)
                 .bind(last.status.name())
                 .bind(last.outcome)
                 .bind(&last.summary)
+                .bind(last.model.as_ref().map(serde_json::to_string).transpose()?)
                 .execute(self.db())
                 .await?;
+            self.touch_threads(run).await?;
         }
         Ok(())
     }

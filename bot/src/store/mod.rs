@@ -5,12 +5,16 @@ mod alerts;
 mod audit;
 mod journal;
 mod lease;
+mod memory;
 mod outbox;
 mod page;
 mod postgres;
 mod queue;
+mod remarks;
 mod runs;
+mod sessions;
 mod sqlite;
+mod threads;
 mod transaction;
 mod upkeep;
 
@@ -21,12 +25,15 @@ use sqlx::{AnyPool, migrate::Migrator};
 pub use actions::{Action, Refusal, Submission};
 pub use alerts::{Arrival, KeptAlert, Receipt};
 pub use audit::AuditEntry;
-pub use journal::{RunJournal, Written};
+pub use journal::{RunJournal, Unwritten, Written};
 pub use lease::Lease;
+pub use memory::{Keeper, Opening, opening};
 pub use outbox::Delivery;
 pub use page::{Page, Scope};
 pub use queue::Claim;
+pub use remarks::LONGEST_EDIT;
 pub use runs::{Filter, Listed};
+pub use threads::{Queued, Thread, Venue};
 
 use crate::settings::Settings;
 

@@ -88,11 +88,21 @@ impl Store {
         .await
     }
 
+    /// How many jobs a queued run waits for: those before it in its lane, or else those that have been due longer.
+    pub async fn ahead_of(&self, run: &str) -> anyhow::Result<Option<i64>> {
+        let sql = "SELECT (SELECT count(*) FROM jobs WHERE lane = own.lane AND place < own.place) \
+            + (SELECT count(*) FROM jobs WHERE token IS NULL AND due < own.due) FROM jobs AS own WHERE run = $1 AND token IS NULL";
+        Ok(sqlx::query_scalar(sql).bind(run).fetch_optional(&self.pool).await?)
+    }
+
     /// For a process that knows itself to be the only worker.
     pub async fn take_back_leases(&self) -> anyhow::Result<()> {
         self.write(|tx| {
             Box::pin(async move {
                 sqlx::query("UPDATE jobs SET token = NULL, due = 0 WHERE token IS NOT NULL")
+                    .execute(tx.db())
+                    .await?;
+                sqlx::query("UPDATE threads SET held_until = 0 WHERE held_until > 0")
                     .execute(tx.db())
                     .await?;
                 Ok(sqlx::query("DELETE FROM workers").execute(tx.db()).await.map(drop)?)
@@ -120,6 +130,10 @@ impl Tx {
     /// Fences out whoever holds the job, and lets its lane move on. The caller holds the lane's lock.
     pub async fn dequeue(&mut self, run: &str, lane: &str) -> sqlx::Result<()> {
         sqlx::query("DELETE FROM jobs WHERE run = $1").bind(run).execute(self.db()).await?;
+        // The next few have moved up, and their threads say where they stand.
+        let sql = "UPDATE threads SET version = version + 1, due = coalesce(due, $2) WHERE incident IN \
+            (SELECT incident FROM jobs JOIN runs ON id = run WHERE jobs.lane = $1 ORDER BY place LIMIT 5)";
+        sqlx::query(sql).bind(lane).bind(self.now).execute(self.db()).await?;
         let sql = "UPDATE jobs SET due = CASE WHEN earliest > $2 THEN earliest ELSE $2 END \
             WHERE due IS NULL AND lane = $1 AND place = (SELECT min(place) FROM jobs WHERE lane = $1)";
         sqlx::query(sql).bind(lane).bind(self.now).execute(self.db()).await.map(drop)

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use coroner_investigator::{
-    report::Report,
-    run::{Entry, SCHEMA, Status},
+    report::{Outcome, Report},
+    request::{Request, Work},
+    run::{Entry, SCHEMA, State, Status},
 };
 use coroner_tools::{services::tidy, time::Micros};
 use futures_util::{Stream, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use sqlx::{Any, Executor};
 
-use super::{Page, Scope, Store, page::instant};
+use super::{Page, Refusal, Scope, Store, page::instant};
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(100);
 
@@ -27,6 +28,10 @@ pub struct Listed {
     #[serde(serialize_with = "instant")]
     #[schema(value_type = String, format = DateTime)]
     pub updated: Micros,
+    /// investigation, question, fix, review, issues or pull_request
+    pub work: String,
+    /// The run that it follows from.
+    pub about: Option<String>,
     /// queued, running, awaiting_decision, completed, failed or cancelled
     pub status: String,
     pub outcome: Option<String>,
@@ -42,6 +47,10 @@ pub struct Listed {
 }
 
 impl Listed {
+    pub fn is_investigation(&self) -> bool {
+        self.work == Work::Investigation.name()
+    }
+
     pub fn is_settled(&self) -> bool {
         ![Status::Queued, Status::Running].map(Status::name).contains(&&*self.status)
     }
@@ -62,12 +71,27 @@ pub struct Filter {
     pub incident: Option<String>,
     #[arg(long)]
     pub lane: Option<String>,
+    #[arg(long, value_parser = Work::NAMES)]
+    pub work: Option<String>,
+    /// Text in its description, summary or service
+    #[arg(long, value_name = "TEXT")]
+    pub search: Option<String>,
+}
+
+impl Filter {
+    pub fn of(work: Work) -> Self {
+        Self { work: Some(work.name().into()), ..Self::default() }
+    }
 }
 
 impl Store {
     pub async fn runs(&self, filter: &Filter, scope: &Scope, page: &Page) -> anyhow::Result<Vec<Listed>> {
         let service = filter.service.as_deref().map(tidy);
+        let search =
+            filter.search.as_ref().map(|text| format!("%{}%", text.trim().to_lowercase().replace('\\', "_")));
         let conditions = [
+            ("work =", &filter.work),
+            ("lower(description || ' ' || summary || ' ' || coalesce(service, '')) LIKE", &search),
             ("status =", &filter.status),
             ("outcome =", &filter.outcome),
             ("service =", &service),
@@ -81,12 +105,20 @@ impl Store {
         Ok(self.page("runs", &[("id =", Some(id))], scope, &Page::default()).await?.pop())
     }
 
-    /// The run that a person means by an id, the end of one, or `last`.
-    pub async fn find(&self, name: &str) -> anyhow::Result<Listed> {
-        let name = name.trim().to_lowercase();
-        let (ending, most) = if name == "last" { ("%".into(), 1) } else { (format!("%{name}"), 2) };
-        let page = Page { limit: Some(most), before: None };
-        let mut found = self.page("runs", &[("id LIKE", Some(&ending))], &Scope::default(), &page).await?;
+    /// The runs that a person may mean by an id, the end of one, or `last`, which is the last of a kind if one is given.
+    pub async fn lookup(&self, name: &str, kind: Option<Work>, scope: &Scope) -> anyhow::Result<Vec<Listed>> {
+        let (name, page) = (name.trim().to_lowercase(), |limit| Page { limit: Some(limit), before: None });
+        match name.len() {
+            _ if name == "last" => {
+                self.page("runs", &[("work =", kind.map(Work::name))], scope, &page(1)).await
+            }
+            36 => self.page("runs", &[("id =", Some(&name))], scope, &page(1)).await,
+            _ => self.page("runs", &[("id LIKE", Some(&format!("%{name}")))], scope, &page(2)).await,
+        }
+    }
+
+    pub async fn find(&self, name: &str, kind: Option<Work>) -> anyhow::Result<Listed> {
+        let mut found = self.lookup(name, kind, &Scope::default()).await?;
         if found.len() > 1 {
             bail!("several runs end in {name:?}; give more of the id");
         }
@@ -129,12 +161,68 @@ impl Store {
         Ok(entries)
     }
 
-    /// The latest revision.
+    /// What the run was last asked.
+    pub async fn request(&self, run: &str) -> anyhow::Result<Request> {
+        Ok(State::fold(&self.events(run, 0).await?)?.request)
+    }
+
+    /// The request for work that follows from a run.
+    pub async fn following(
+        &self,
+        run: &Listed,
+        work: Work,
+        text: &str,
+    ) -> anyhow::Result<Result<Request, Refusal>> {
+        let is_fit = if work == Work::PullRequest {
+            run.outcome.as_deref() == Some(Outcome::Satisfied.name()) && run.work == Work::Fix.name()
+        } else {
+            run.is_investigation() && run.outcome.is_some()
+        };
+        let (before, Request { description, .. }) =
+            (self.request(&run.id).await?, crate::asking::task(work, text));
+        // Standard input is gone.
+        let logs = before.logs.iter().filter(|place| *place != "-").cloned().collect();
+        let request = Request { work, description, about: Some(run.id.clone()), grants: 0, logs, ..before };
+        Ok(if is_fit {
+            Ok(request)
+        } else if work == Work::PullRequest {
+            Err(Refusal::NotSatisfied)
+        } else {
+            Err(Refusal::NoReport)
+        })
+    }
+
+    /// The number of the latest revision, or 0.
+    pub async fn revision(&self, run: &str) -> anyhow::Result<i64> {
+        Ok(sqlx::query_scalar("SELECT coalesce(max(revision), 0) FROM revisions WHERE run = $1")
+            .bind(run)
+            .fetch_one(&self.pool)
+            .await?)
+    }
+
+    /// The latest revision, with what people have added.
     pub async fn report(&self, run: &str) -> anyhow::Result<Option<Report>> {
-        let query =
-            sqlx::query_scalar("SELECT report FROM revisions WHERE run = $1 ORDER BY revision DESC LIMIT 1");
-        let stored: Option<String> = query.bind(run).fetch_optional(&self.pool).await?;
-        Ok(stored.as_deref().map(serde_json::from_str).transpose()?)
+        self.report_at(run, i64::MAX).await
+    }
+
+    pub async fn report_at(&self, run: &str, revision: i64) -> anyhow::Result<Option<Report>> {
+        let query = sqlx::query_scalar(
+            "SELECT report FROM revisions WHERE run = $1 AND revision <= $2 ORDER BY revision DESC LIMIT 1",
+        );
+        let Some::<String>(stored) = query.bind(run).bind(revision).fetch_optional(&self.pool).await? else {
+            return Ok(None);
+        };
+        let report: Report = serde_json::from_str(&stored)?;
+        let amendments = self.amendments(run, &report).await?;
+        Ok(Some(report.amended(amendments)))
+    }
+
+    /// When the incident's alerts ended.
+    pub async fn resolved(&self, incident: &str) -> anyhow::Result<Option<Micros>> {
+        Ok(sqlx::query_scalar("SELECT resolved FROM incidents WHERE id = $1")
+            .bind(incident)
+            .fetch_one(&self.pool)
+            .await?)
     }
 }
 

@@ -46,7 +46,10 @@ impl Store {
 
     /// Deletes some of what nothing has touched for `age`, and says whether there may be more.
     pub async fn forget_some(&self, age: Micros) -> anyhow::Result<bool> {
-        const DELETIONS: [&str; 3] = [
+        const DELETIONS: [&str; 5] = [
+            "DELETE FROM changes WHERE time IN (SELECT time FROM changes WHERE time < $1 LIMIT $2)",
+            // The day's budget still counts the last day's.
+            "DELETE FROM model_calls WHERE time IN (SELECT time FROM model_calls WHERE time < $1 - 86400000000 LIMIT $2)",
             "DELETE FROM incidents WHERE coalesce(heard, 0) < $1 AND id IN (SELECT id FROM incidents \
             WHERE created < $1 AND coalesce(heard, 0) < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE incident = incidents.id \
             AND (updated >= $1 OR EXISTS (SELECT 1 FROM jobs WHERE run = runs.id))) LIMIT $2)",

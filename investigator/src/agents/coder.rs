@@ -1,11 +1,8 @@
 //! Measures the logs, then reads the commits that were shipped.
 
-use std::sync::OnceLock;
-
 use coroner_tools::{
     code::{self, ErrorLead, Leads, Shipment, Survey},
     git::{self, Basis, Deploy, Repo},
-    input::{Logs, Options},
     measure::{Act, Incident, Measurements, Question, Symptom, What},
     parse::{Kind, Level},
     scan::{Cancel, Scan},
@@ -14,11 +11,11 @@ use coroner_tools::{
 use serde::{Deserialize, Serialize};
 
 use super::planner::Scope;
-use crate::{catalogue, request::Request, say, signals};
+use crate::{catalogue, request::Request, say, signals, workspace::Workspace};
 
 /// What is read around the alert unless the request says otherwise.
-const BEFORE_ALERT: Micros = 6 * HOUR;
-const AFTER_ALERT: Micros = HOUR;
+pub const BEFORE_ALERT: Micros = 6 * HOUR;
+pub const AFTER_ALERT: Micros = HOUR;
 /// How many deploys of a service a round examines, newest first.
 const RECENT_DEPLOYS: usize = 3;
 const EARLIER_DEPLOYS: usize = 10;
@@ -26,87 +23,77 @@ const MOST_FLAGS: usize = 10;
 /// A deploy whose start was not logged may have been live this long before its end was.
 pub const ROLLOUT: Micros = 3 * MINUTE;
 
-#[derive(Default)]
-pub struct Coder {
-    /// Kept between rounds: standard input can be read only once.
-    logs: OnceLock<Logs>,
-}
-
-impl Coder {
-    pub fn measure(&self, request: &Request, scope: &Scope, cancel: &Cancel) -> Result<Measurements, String> {
-        let dated_claim = request.claims.time.filter(|_| !request.claims.time_is_dateless);
-        let near = request.at.or(dated_claim).or(request.until).or(request.since);
-        let logs = self.logs.get_or_init(|| {
-            Logs::open(
-                &request.logs,
-                &Options {
-                    rules: request.formats.clone(),
-                    service: request.service.clone(),
-                    near,
-                    roots: request.roots.clone(),
-                },
-            )
-        });
-        if logs.files.is_empty() {
-            return Err(logs.explain_emptiness());
-        }
-        let scan = |window| logs.scan(&Scan { cancel: cancel.clone(), ..Scan::of(window) });
-        // A time of day alone is the last one before the logs end.
-        let claimed = |end: Option<Micros>| {
-            dated_claim.or_else(|| Some(end? - (end? - request.claims.time?).rem_euclid(DAY)))
-        };
-        let around = |at: Option<Micros>, end: Option<Micros>| {
-            let anchor =
-                at.filter(|at| request.until.is_none_or(|until| *at < until)).or(request.until).or(end);
-            let since =
-                request.since.or(anchor.map(|anchor| anchor - BEFORE_ALERT)).unwrap_or(Window::ALL.since);
-            // A time in prose is a lead, so what follows it is read to the end.
-            let until = request.until.or(request.at.filter(|at| *at >= since).map(|at| at + AFTER_ALERT));
-            Window::new(since, until.unwrap_or(Window::ALL.until))
-        };
-        let peeked = if request.at.is_none() && request.until.is_none() { logs.end() } else { None };
-        let mut summary =
-            scan(scope.window.unwrap_or_else(|| around(request.at.or(claimed(peeked)), peeked)));
-        let extent = summary.extent();
-        let end = extent.map(|extent| extent.until.min(request.until.unwrap_or(Micros::MAX)));
-        let at = request.at.or(claimed(end)
-            .filter(|at| extent.is_some_and(|extent| (extent.since..extent.until + HOUR).contains(at))));
-        // The end of a compressed log shows only once it has been read.
-        let better = around(at, end);
-        let differs = |extent: Window| {
-            (better.since.max(extent.since) - summary.window.since.max(extent.since)).abs() > HOUR
-        };
-        if scope.window.is_none()
-            && (extent.is_some_and(differs) || summary.covered().is_none())
-            && better != summary.window
-        {
-            summary = scan(better);
-        }
-        if summary.covered().is_none() {
-            let held = extent.map_or("no record".into(), |extent| {
-                format!("{} to {}", say::instant(extent.since), say::instant(extent.until))
-            });
-            let bound = |time: Micros, open: &str| {
-                if time.abs() < Window::ALL.until { say::instant(time) } else { open.into() }
-            };
-            let (since, until) =
-                (bound(summary.window.since, "their start"), bound(summary.window.until, "their end"));
-            return Err(format!(
-                "the logs hold {held}, and nothing from {since} to {until}; check --at, --since and --until, and their time zone"
-            ));
-        }
-        let (claims, words) = (&request.claims, code::words::split(&request.description));
-        let question = Question {
-            service: request.service.clone(),
-            at,
-            at_is_firm: request.at.is_some(),
-            latency: claims.about_latency,
-            errors: claims.about_errors,
-            words,
-            anywhere: scope.other_services,
-        };
-        Ok(Measurements::of(logs, &summary, &question))
+pub fn measure(
+    workspace: &Workspace,
+    request: &Request,
+    scope: &Scope,
+    cancel: &Cancel,
+) -> Result<Measurements, String> {
+    let dated_claim = request.claims.time.filter(|_| !request.claims.time_is_dateless);
+    let (logs, before) = (
+        workspace.logs(request, scope.window, cancel),
+        if request.deep { 8 * BEFORE_ALERT } else { BEFORE_ALERT },
+    );
+    if logs.files.is_empty() {
+        return Err(logs.explain_emptiness());
     }
+    let scan =
+        |window: Window| logs.scan(&Scan { cancel: cancel.clone(), ..Scan::of(window.within(logs.whole)) });
+    // A time of day alone is the last one before the logs end.
+    let claimed = |end: Option<Micros>| {
+        dated_claim.or_else(|| Some(end? - (end? - request.claims.time?).rem_euclid(DAY)))
+    };
+    let around = |at: Option<Micros>, end: Option<Micros>| {
+        let anchor = at.filter(|at| request.until.is_none_or(|until| *at < until)).or(request.until).or(end);
+        let since = request.since.or(anchor.map(|anchor| anchor - before)).unwrap_or(Window::ALL.since);
+        // A time in prose is a lead, so what follows it is read to the end.
+        let until = request.until.or(request.at.filter(|at| *at >= since).map(|at| at + AFTER_ALERT));
+        Window::new(since, until.unwrap_or(Window::ALL.until))
+    };
+    let peeked = if request.at.is_none() && request.until.is_none() { logs.end() } else { None };
+    let mut summary = scan(scope.window.unwrap_or_else(|| around(request.at.or(claimed(peeked)), peeked)));
+    let extent = summary.extent();
+    let end = extent.map(|extent| extent.until.min(request.until.unwrap_or(Micros::MAX)));
+    let at = request.at.or(claimed(end)
+        .filter(|at| extent.is_some_and(|extent| (extent.since..extent.until + HOUR).contains(at))));
+    // The end of a compressed log shows only once it has been read.
+    let better = around(at, end).within(logs.whole);
+    let differs = |extent: Window| {
+        (better.since.max(extent.since) - summary.window.since.max(extent.since)).abs() > HOUR
+    };
+    if scope.window.is_none()
+        && (extent.is_some_and(differs) || summary.covered().is_none())
+        && better != summary.window
+    {
+        summary = scan(better);
+    }
+    if summary.covered().is_none() {
+        let held = extent.map_or("no record".into(), |extent| {
+            format!("{} to {}", say::instant(extent.since), say::instant(extent.until))
+        });
+        let bound = |time: Micros, open: &str| {
+            if time.abs() < Window::ALL.until { say::instant(time) } else { open.into() }
+        };
+        let (since, until) =
+            (bound(summary.window.since, "their start"), bound(summary.window.until, "their end"));
+        let problem = format!(
+            "the logs hold {held}, and nothing from {since} to {until}; check --at, --since and --until, and their time zone"
+        );
+        return Err(format!("{problem}\n{}", logs.explain_emptiness()).trim().into());
+    }
+    let (claims, words) = (&request.claims, code::words::split(&request.description));
+    let question = Question {
+        service: request.service.clone(),
+        at,
+        at_is_firm: request.at.is_some(),
+        latency: claims.about_latency,
+        errors: claims.about_errors,
+        words,
+        anywhere: scope.other_services,
+    };
+    // A source that was cut short, or is down, would only be so again.
+    let has_older = workspace.has_remote_logs() && logs.unusable.is_empty();
+    Ok(Measurements { has_older, ..Measurements::of(&logs, &summary, &question) })
 }
 
 pub fn note(measured: &Measurements) -> String {
@@ -127,6 +114,9 @@ pub struct History {
     pub unexamined: usize,
     /// What is wrong with the repository, in sentences that name the fix.
     pub problems: Vec<String>,
+    /// Each repository's page, where it has one.
+    #[serde(default)]
+    pub pages: Vec<Option<String>>,
 }
 
 impl History {
@@ -154,24 +144,38 @@ pub fn precedes(deploy: &Deploy, incident: Incident, resolution: Micros) -> bool
     is_in_time(deploy.started - if deploy.start_unknown { ROLLOUT } else { 0 }, incident, resolution)
 }
 
-pub fn history(request: &Request, scope: &Scope, measured: &Measurements, cancel: &Cancel) -> History {
-    let mut history = History::default();
-    let repo = request
-        .repo
-        .as_ref()
-        .and_then(|path| Repo::open(path).map_err(|problem| history.problems.push(problem.to_string())).ok());
-    history.problems.extend(repo.as_ref().and_then(Repo::shortfall).map(|problem| problem.to_string()));
-    history.deploys =
-        git::deploys(measured, repo.as_ref()).into_iter().map(|deploy| (deploy, None)).collect();
-    let Some((repo, incident)) = repo.zip(measured.incident) else { return history };
+pub fn history(
+    workspace: &Workspace,
+    request: &Request,
+    scope: &Scope,
+    measured: &Measurements,
+    cancel: &Cancel,
+) -> History {
+    let (checkouts, problems) = workspace.checkouts(request, cancel);
+    let (checkouts, repos): (Vec<_>, Vec<Repo>) =
+        checkouts.iter().filter_map(|checkout| Some((checkout, checkout.open().ok()?))).unzip();
+    let mut history = History {
+        deploys: git::deploys(measured, &repos).into_iter().map(|deploy| (deploy, None)).collect(),
+        problems: problems.clone(),
+        pages: checkouts.iter().map(|checkout| checkout.page.clone()).collect(),
+        ..History::default()
+    };
+    let Some(incident) = measured.incident.filter(|_| !repos.is_empty()) else { return history };
+    let leads = |service: &str, repo: usize| {
+        let folders = if service == measured.service { checkouts[repo].folders.clone() } else { Vec::new() };
+        Leads { folders, ..leads(measured, service) }
+    };
     let recognisers = catalogue::recognisers();
-    let mut examined = Vec::<String>::new();
+    let mut examined = Vec::<(String, usize)>::new();
     for (deploy, shipment) in
         history.deploys.iter_mut().rev().filter(|(deploy, _)| {
             deploy.previous.is_some() && precedes(deploy, incident, measured.resolution)
         })
     {
-        let newer = examined.iter().filter(|service| **service == deploy.service).count();
+        let newer = examined
+            .iter()
+            .filter(|(service, repo)| (service, *repo) == (&deploy.service, deploy.repo))
+            .count();
         let is_recent = newer < RECENT_DEPLOYS
             && deploy.basis != Basis::AlreadyRunning
             && deploy.finished > incident.onset - DAY;
@@ -179,8 +183,9 @@ pub fn history(request: &Request, scope: &Scope, measured: &Measurements, cancel
             history.unexamined += 1;
             continue;
         }
-        examined.push(deploy.service.clone());
-        *shipment = code::examine(&repo, deploy, &leads(measured, &deploy.service), &recognisers, cancel)
+        examined.push((deploy.service.clone(), deploy.repo));
+        let repo = &repos[deploy.repo];
+        *shipment = code::examine(repo, deploy, &leads(&deploy.service, deploy.repo), &recognisers, cancel)
             .map_err(|error| history.problems.push(repo.broken(&error).to_string()))
             .ok();
     }
@@ -188,14 +193,13 @@ pub fn history(request: &Request, scope: &Scope, measured: &Measurements, cancel
         mention.act == Act::Flag && is_in_time(mention.time, incident, measured.resolution)
     });
     let flags: Vec<String> = flipped.take(MOST_FLAGS).map(|mention| mention.text.clone()).collect();
-    let running = history
-        .deploys
-        .iter()
-        .rfind(|(deploy, _)| deploy.service == measured.service && deploy.started <= incident.onset);
-    let own = leads(measured, &measured.service);
+    let running = history.deploys.iter().rfind(|(deploy, _)| {
+        deploy.service == measured.service && deploy.started <= incident.onset && deploy.repo == 0
+    });
+    let own = leads(&measured.service, 0);
     let is_needed = !flags.is_empty() || !own.broken_routes.is_empty();
     if let Some(revision) = running.and_then(|(deploy, _)| deploy.revision.as_ref()).filter(|_| is_needed) {
-        history.survey = code::survey(&repo, revision, &flags, &own).unwrap_or_default();
+        history.survey = code::survey(&repos[0], revision, &flags, &own).unwrap_or_default();
     }
     history.problems.dedup();
     history
@@ -263,5 +267,6 @@ fn leads(measured: &Measurements, service: &str) -> Leads {
         broken_routes,
         service: service.into(),
         other_services: measured.services.iter().filter(|other| *other != service).cloned().collect(),
+        folders: Vec::new(),
     }
 }

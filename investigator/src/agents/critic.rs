@@ -49,14 +49,24 @@ pub struct Review {
     /// Claims that the evidence does not bear out. One is enough to fail a draft.
     pub vetoes: Vec<String>,
     pub gaps: Vec<Gap>,
+    /// A model critic's, for the writer's next try. They are never published.
+    pub objections: Vec<String>,
 }
 
 impl Review {
+    /// For a report that code wrote straight from its evidence.
+    pub fn by_code() -> Self {
+        Self { score: 1.0, passed: true, ..Self::default() }
+    }
+
     pub fn note(&self) -> String {
         let gaps: Vec<&str> = self.gaps.iter().map(|gap| gap.describe()).collect();
         match (self.passed, self.vetoes.first()) {
             (true, _) => format!("passed with {:.2}", self.score),
             (false, Some(veto)) => format!("vetoed: {veto}"),
+            (false, None) if !self.objections.is_empty() => {
+                format!("scored {:.2}: {}", self.score, self.objections[0])
+            }
             (false, None) if gaps.is_empty() => format!("scored {:.2}, with nothing left to try", self.score),
             (false, None) => format!("scored {:.2}; next: {}", self.score, gaps.join(", ")),
         }
@@ -79,8 +89,14 @@ pub fn open_leads(request: &Request, scope: &Scope, measured: &Measurements, his
         Window::new(request.since.unwrap_or(covered.since - WIDEST), request.until.unwrap_or(covered.until));
     let closer =
         |onset: i64| Window::new(covered.since.max(onset - 2 * HOUR), covered.until.min(onset + HOUR));
+    let at_edge =
+        measured.incident.is_some_and(|incident| incident.onset - covered.since < covered.length() / 10);
+    let lacks_baseline =
+        at_edge || measured.incident.is_none_or(|incident| incident.clarity == Clarity::Standing);
     let candidates = [
-        (request.since.is_none() && extent.since < covered.since - 10 * MINUTE)
+        (request.since.is_none() && measured.has_older && lacks_baseline)
+            .then_some(Gap::WiderWindow(Window::new(covered.since - 5 * HOUR, covered.until))),
+        (request.since.is_none() && !measured.has_older && extent.since < covered.since - 10 * MINUTE)
             .then_some(Gap::WiderWindow(wider)),
         (history.unexamined > 0).then_some(Gap::EarlierDeploy),
         (!measured.elsewhere.is_empty()).then_some(Gap::OtherService),
@@ -99,9 +115,7 @@ pub fn open_leads(request: &Request, scope: &Scope, measured: &Measurements, his
     };
     OpenLeads {
         gaps: candidates.into_iter().flatten().filter(is_new).collect(),
-        at_edge: measured
-            .incident
-            .is_some_and(|incident| incident.onset - covered.since < covered.length() / 10),
+        at_edge,
         builds_slowly: measured.symptoms.iter().any(is_slow),
     }
 }
@@ -148,6 +162,7 @@ pub fn review(draft: &Draft, leads: OpenLeads, threshold: f64) -> Review {
         passed: vetoes.is_empty() && score >= threshold,
         vetoes,
         gaps,
+        objections: Vec::new(),
     }
 }
 
@@ -163,14 +178,14 @@ fn vetoes(draft: &Draft) -> Vec<String> {
         let hearsay = draft
             .evidence
             .iter()
-            .find(|item| item.origin == Origin::Alert && hypothesis.evidence.contains(&item.id));
+            .find(|item| item.origin.is_lead() && hypothesis.evidence.contains(&item.id));
         vetoes.extend(hearsay.map(|item| format!("{} is the alert's own claim, not evidence", item.id)));
     }
     vetoes
 }
 
 /// Every quote, hash and number in the text must stand in the evidence that it cites.
-fn check(text: &str, cites: &[String], evidence: &[Evidence]) -> Result<(), String> {
+pub(super) fn check(text: &str, cites: &[String], evidence: &[Evidence]) -> Result<(), String> {
     let mut source = String::new();
     for id in cites {
         let item = evidence
@@ -182,7 +197,7 @@ fn check(text: &str, cites: &[String], evidence: &[Evidence]) -> Result<(), Stri
             Origin::Commit { commit, path, line } => format!("{commit} {path}:{line}"),
             Origin::Code { path, line } => format!("{path}:{line}"),
             Origin::Range { from, to } => format!("{from} {to}"),
-            Origin::Inputs | Origin::Alert => String::new(),
+            _ => String::new(),
         };
         source.extend([&item.summary, "\n", &item.excerpt, "\n", &origin, "\n"]);
     }

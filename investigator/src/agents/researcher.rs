@@ -1,9 +1,14 @@
 //! Looks up what is known about trouble of the kind that the alert describes, while the coder measures.
 
-use coroner_tools::code::words;
+use coroner_tools::{
+    code::words,
+    measure::{Measurements, What},
+};
 use serde::{Deserialize, Serialize};
 
-use crate::{catalogue, request::Request, say};
+use crate::{
+    catalogue, equipment::Equipment, evidence::Fact, facts, request::Request, say, toolbox::reading,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Research {
@@ -37,6 +42,50 @@ impl Research {
             "{} of {} fit the alert",
             self.patterns.len(),
             say::several(catalogue::all().len() as u64, "failure pattern")
+        )
+    }
+}
+
+/// What was written down about symptoms like the measured ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recalled {
+    pub precedents: Vec<Fact>,
+    pub runbooks: Vec<Fact>,
+}
+
+/// The strongest symptoms, in words that are the same when the trouble comes again.
+pub fn signature(measured: &Measurements) -> Vec<String> {
+    let telling = measured.symptoms.iter().filter(|symptom| {
+        !matches!(symptom.what, What::Chatter | What::Novelty) && !symptom.subject.is_empty()
+    });
+    telling.take(6).map(|symptom| format!("{:?}: {}", symptom.what, symptom.subject)).collect()
+}
+
+pub fn recall(equipment: &Equipment, request: &Request, measured: &Measurements) -> Recalled {
+    let symptoms = signature(measured);
+    if symptoms.is_empty() {
+        return Recalled::default();
+    }
+    let seen: Vec<String> =
+        measured.symptoms.iter().take(3).map(|symptom| facts::symptom(symptom, |_| true).brief).collect();
+    let service = request.service.as_ref().unwrap_or(&measured.service);
+    Recalled {
+        // The answer does not wait for a store that cannot be read.
+        precedents: reading::precedents(equipment, service, &symptoms, 2).unwrap_or_default(),
+        runbooks: reading::runbooks(
+            equipment,
+            &format!("{service} {} {}", request.description, seen.join(" ")),
+            2,
+        ),
+    }
+}
+
+impl Recalled {
+    pub fn note(&self) -> String {
+        format!(
+            "{} and {}",
+            say::several(self.runbooks.len() as u64, "runbook passage"),
+            say::several(self.precedents.len() as u64, "precedent")
         )
     }
 }

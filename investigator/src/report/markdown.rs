@@ -14,8 +14,10 @@ pub(super) fn write(report: &Report) -> String {
     parts.push(lines(
         report.verdict.iter().map(|line| format!("- **{}:** {}", line.label, claim(&line.claim))),
     ));
+    let links = report.links.iter().map(|link| format!("[{}]({})", inline(&link.label), link.url));
+    parts.extend(links.reduce(|all, link| all + " · " + &link));
     for section in &report.sections {
-        parts.push(format!("## {}", section.title));
+        parts.push(format!("## {}", inline(&section.title)));
         parts.extend(section.blocks.iter().map(|block| self::block(block, report)));
     }
     if !report.hypotheses.is_empty() {
@@ -34,7 +36,7 @@ pub(super) fn write(report: &Report) -> String {
             )
         })));
     }
-    parts.push("## Evidence".into());
+    parts.extend(report.evidence.first().map(|_| "## Evidence".into()));
     for item in &report.evidence {
         parts.push(format!(
             "**{}** {} *Source: {}*",
@@ -56,6 +58,7 @@ fn block(block: &Block, report: &Report) -> String {
             entries.iter().map(|(time, entry)| format!("- **{}** {}", say::instant(*time), claim(entry))),
         ),
         Block::Excerpt(id) => report.find(id).map(excerpt).unwrap_or_default(),
+        Block::Written(text) => lines(text.lines().map(|line| inline(line.trim()))),
         Block::Open(question) => format!("*Open, for a person to answer:* {}", inline(question)),
     }
 }
@@ -72,7 +75,7 @@ fn cites(ids: &[String]) -> String {
     if ids.is_empty() { String::new() } else { format!(" [{}]", ids.join(", ")) }
 }
 
-fn inline(text: &str) -> String {
+pub fn inline(text: &str) -> String {
     let mut out = String::new();
     for (part, quoted) in spans(text) {
         if quoted {

@@ -3,6 +3,7 @@
 //! All prose here is plain text in which backticks enclose someone else's words. [`spans`] takes it apart,
 //! so that each renderer can keep those words as text.
 
+mod amend;
 mod markdown;
 
 use coroner_tools::{
@@ -12,7 +13,17 @@ use coroner_tools::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{agents::critic::Review, evidence::Evidence, say};
+pub use amend::{Amendments, Feedback};
+pub(crate) use markdown::inline as inline_markdown;
+
+use crate::{
+    agents::critic::Review,
+    evidence::Evidence,
+    fix::FixReport,
+    model::ModelUse,
+    request::{Request, Work},
+    say,
+};
 
 /// The version of the report's JSON.
 pub const VERSION: u32 = 1;
@@ -36,11 +47,24 @@ pub enum Outcome {
     CauseFound,
     Inconclusive,
     NoIncident,
+    /// Of a question.
+    Answered,
+    /// Of a fix or a review.
+    Satisfied,
+    Partial,
+    NotSatisfied,
+    Blocked,
+    Unknown,
+    /// Of issues or a pull request.
+    Delivered,
 }
 
 impl Outcome {
     pub fn name(self) -> &'static str {
-        ["cause_found", "inconclusive", "no_incident"][self as usize]
+        [
+            "cause_found", "inconclusive", "no_incident", "answered", "satisfied", "partial",
+            "not_satisfied", "blocked", "unknown", "delivered",
+        ][self as usize]
     }
 }
 
@@ -68,6 +92,31 @@ pub enum Block {
     Excerpt(String),
     /// A question that only a person can answer.
     Open(String),
+    /// A person's own text, in place of the section's.
+    Written(String),
+}
+
+/// Only code makes these. No address in prose ever becomes a link.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub label: String,
+    pub url: String,
+}
+
+impl Link {
+    /// Nothing unless it is a web address, which is then spelled so that no markup can end inside it.
+    pub fn new(label: &str, url: &str) -> Option<Self> {
+        let url = url::Url::parse(url).ok().filter(|url| {
+            ["http", "https"].contains(&url.scheme()) && url.username().is_empty() && url.password().is_none()
+        })?;
+        let is_plain =
+            url.host_str()?.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_".contains(letter));
+        let escape = |letter: char| {
+            if "()[]|`*<>\\'\"".contains(letter) { format!("%{:02X}", letter as u8) } else { letter.into() }
+        };
+        (is_plain && url.as_str().len() <= 500)
+            .then(|| Self { label: label.into(), url: url.as_str().chars().map(escape).collect() })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,16 +155,49 @@ pub struct Draft {
     pub evidence: Vec<Evidence>,
     pub sources: Vec<Source>,
     pub chart: Option<Chart>,
+    #[serde(default)]
+    pub links: Vec<Link>,
+    #[serde(default)]
+    pub symptoms: Vec<String>,
+    #[serde(default)]
+    pub fix: Option<FixReport>,
 }
 
 impl Draft {
+    pub fn empty(outcome: Outcome) -> Self {
+        let (verdict, hypotheses, sections, evidence, sources, links, symptoms) = Default::default();
+        Self {
+            service: String::new(),
+            outcome,
+            onset: None,
+            verdict,
+            hypotheses,
+            sections,
+            evidence,
+            sources,
+            chart: None,
+            links,
+            symptoms,
+            fix: None,
+        }
+    }
+
+    /// Keeps the first so many items of evidence, and of the others those that something cites.
+    pub fn drop_uncited(&mut self, kept: usize) {
+        let by_hypotheses = self.hypotheses.iter().flat_map(|it| it.evidence.iter().chain(&it.against));
+        let cited: Vec<String> =
+            self.claims().flat_map(|claim| &claim.cites).chain(by_hypotheses).cloned().collect();
+        let later = self.evidence.split_off(kept);
+        self.evidence.extend(later.into_iter().filter(|item| cited.contains(&item.id)));
+    }
+
     pub fn claims(&self) -> impl Iterator<Item = &Claim> {
         let blocks = self.sections.iter().flat_map(|section| &section.blocks);
         let in_blocks = blocks.flat_map(|block| match block {
             Block::Paragraph(claim) => vec![claim],
             Block::List(claims) => claims.iter().collect(),
             Block::Timeline(entries) => entries.iter().map(|(_, claim)| claim).collect(),
-            Block::Excerpt(_) | Block::Open(_) => Vec::new(),
+            Block::Excerpt(_) | Block::Open(_) | Block::Written(_) => Vec::new(),
         });
         self.verdict.iter().map(|line| &line.claim).chain(in_blocks)
     }
@@ -178,6 +260,8 @@ pub struct CriticReport {
 pub struct Report {
     pub version: u32,
     pub run: String,
+    #[serde(default)]
+    pub work: Work,
     pub service: String,
     pub simulated: bool,
     pub outcome: Outcome,
@@ -189,12 +273,23 @@ pub struct Report {
     pub critic: CriticReport,
     pub chart: Option<Chart>,
     pub sections: Vec<Section>,
+    #[serde(default)]
+    pub links: Vec<Link>,
+    /// What a later incident is compared by.
+    #[serde(default)]
+    pub symptoms: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<FixReport>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelUse>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<Feedback>,
     /// All of the above, as Markdown.
     pub postmortem: String,
 }
 
 impl Report {
-    pub fn new(run: &str, draft: Draft, review: &Review, rounds: u32, simulated: bool) -> Self {
+    pub fn new(run: &str, draft: Draft, review: &Review, rounds: u32, request: &Request) -> Self {
         let untried = review
             .gaps
             .iter()
@@ -213,7 +308,13 @@ impl Report {
             version: VERSION,
             run: run.into(),
             service: draft.service,
-            simulated,
+            work: request.work,
+            simulated: request.simulated,
+            links: draft.links,
+            symptoms: draft.symptoms,
+            fix: draft.fix,
+            model: None,
+            feedback: None,
             // What the evidence does not bear out is never given as a finding.
             outcome: if review.vetoes.is_empty() { draft.outcome } else { Outcome::Inconclusive },
             onset: draft.onset.map(timestamp),
@@ -235,6 +336,14 @@ impl Report {
         let finding = match (self.outcome, self.hypotheses.first()) {
             (Outcome::CauseFound, Some(top)) => format!("cause found, {} sure", say::percent(top.confidence)),
             (Outcome::NoIncident, _) => "no incident".into(),
+            (Outcome::Inconclusive, _) if self.work == Work::Question => "no answer".into(),
+            (Outcome::Delivered, _) => {
+                if self.work == Work::Issues { "issues filed" } else { "pull request opened" }.into()
+            }
+            (outcome, _) if self.fix.is_some() => {
+                format!("{} {}", self.work.name(), outcome.name().replace('_', " "))
+            }
+            (Outcome::Answered, _) => "answer".into(),
             _ => "inconclusive".into(),
         };
         if self.service.is_empty() {
@@ -252,7 +361,21 @@ impl Report {
         let reasons: String = objections.iter().take(3).map(|objection| format!("; {objection}")).collect();
         let unpassed = (!self.critic.passed)
             .then(|| format!("Draft: it did not pass the critic (score {score:.2}{reasons})."));
-        simulated.into_iter().chain(unpassed).collect()
+        let wrong =
+            self.feedback.iter().filter(|feedback| !feedback.is_right).map(|Feedback { comment, .. }| {
+                format!(
+                    "A person marked this cause as wrong{}.",
+                    if comment.is_empty() {
+                        String::new()
+                    } else {
+                        format!(". The real one: {}", say::quote_whole(comment))
+                    }
+                )
+            });
+        let spent = self.model.iter().filter(|used| used.out_of_budget).map(|_| {
+            "The model's budget ran out, so this has only what was done by then. A retry grants more.".into()
+        });
+        simulated.into_iter().chain(unpassed).chain(wrong).chain(spent).collect()
     }
 
     /// Whether the item has an excerpt that no earlier item has.
@@ -267,11 +390,24 @@ impl Report {
 
     pub fn footer(&self) -> String {
         let CriticReport { score, rounds, .. } = self.critic;
-        format!(
-            "Run {}. The critic scored this {score:.2} after {}.",
-            self.run,
-            say::several(rounds.into(), "round")
-        )
+        let mut footer = format!("Run {}.", self.run);
+        if self.work == Work::Investigation {
+            footer += &format!(
+                " The critic scored this {score:.2} after {}.",
+                say::several(rounds.into(), "round")
+            );
+        }
+        if self.feedback.as_ref().is_some_and(|feedback| feedback.is_right) {
+            footer += " A person confirmed the cause.";
+        }
+        if let Some(used) = &self.model {
+            footer += &format!(
+                " {}{}.",
+                used.describe(),
+                used.note.as_ref().map_or(String::new(), |note| format!("; {note}"))
+            );
+        }
+        footer
     }
 
     pub fn find(&self, id: &str) -> Option<&Evidence> {

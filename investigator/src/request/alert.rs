@@ -19,6 +19,9 @@ pub struct Alert {
     pub at: Option<Micros>,
     pub is_resolved: bool,
     pub ended: Option<Micros>,
+    /// The rule's PromQL.
+    pub expression: Option<String>,
+    pub runbook_url: Option<String>,
 }
 
 /// One post of an alerting system.
@@ -100,6 +103,14 @@ impl Alert {
             at: time(&alert["startsAt"]).or(time(&alert["activeAt"])),
             is_resolved: alert["status"] == "resolved",
             ended: time(&alert["endsAt"]).filter(|_| alert["status"] == "resolved"),
+            expression: text(alert, "/generatorURL").and_then(|url| {
+                url::Url::parse(&url)
+                    .ok()?
+                    .query_pairs()
+                    .find(|(name, value)| name == "g0.expr" && value.len() <= 4000)
+                    .map(|(_, value)| value.into())
+            }),
+            runbook_url: text(alert, "/annotations/runbook_url"),
         })
     }
 
@@ -124,6 +135,7 @@ impl Alert {
             at: time(&data["created_at"]).filter(|_| event["event_type"] != "incident.reopened").or(occurred),
             is_resolved,
             ended: occurred.filter(|_| is_resolved),
+            ..Self::default()
         }
     }
 }

@@ -1,20 +1,25 @@
 //! What an investigation is asked, and the settings that it runs under.
 
 mod alert;
+mod follow_up;
 mod sentence;
 
 use std::path::PathBuf;
 
-use coroner_tools::{rules::FormatRule, time::Micros};
+use coroner_tools::{remote::labels::Labels, rules::FormatRule, time::Micros};
 use serde::{Deserialize, Serialize};
 
 pub use alert::{Alert, Webhook};
+pub use follow_up::FollowUp;
 pub use sentence::{Claims, Sentence, parse_time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
-    /// Redacted.
+    pub work: Work,
+    /// The run that a question, a fix or a delivery is about.
+    pub about: Option<String>,
+    /// What is wrong, the question, or the change that is wanted. Redacted.
     pub description: String,
     /// Files, folders, globs or `-`.
     pub logs: Vec<String>,
@@ -38,6 +43,44 @@ pub struct Request {
     pub asks_a_person: bool,
     /// The inputs were made up, and every report says so.
     pub simulated: bool,
+    /// The alert's labels, its PromQL and its `runbook_url`.
+    pub labels: Labels,
+    pub expression: Option<String>,
+    pub runbook_url: Option<String>,
+    /// The service's settings name its sources.
+    pub configured: bool,
+    /// Look further back, and at more deploys and services.
+    pub deep: bool,
+    pub uses_model: bool,
+    /// Whoever asked may not query raw logs, so neither may the model on their behalf.
+    pub hides_logs: bool,
+    /// How often a person has asked to retry. Each allows the model another budget.
+    pub grants: u32,
+    pub checks: Vec<crate::fix::Check>,
+    /// Have the model write a fix, without first trying a revert.
+    pub forward: bool,
+    /// What a review compares HEAD with.
+    pub base: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    #[default]
+    Investigation,
+    Question,
+    Fix,
+    Review,
+    Issues,
+    PullRequest,
+}
+
+impl Work {
+    pub const NAMES: [&str; 6] = ["investigation", "question", "fix", "review", "issues", "pull_request"];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,10 +9,9 @@ use super::{Event, Interruption, Journal, Run};
 use crate::{
     agents::{
         Agent, Assignment, Crew, Done,
-        critic::Review,
         planner::{Plan, StepId, Task},
     },
-    report::{Draft, Report},
+    report::{Amendments, Report},
 };
 
 #[derive(Clone, Debug)]
@@ -47,7 +46,16 @@ pub struct Engine {
 
 enum Setback {
     Failed(String),
-    Overdue,
+    Interrupted(Interruption),
+}
+
+impl Setback {
+    fn describe(&self) -> String {
+        match self {
+            Self::Failed(error) => error.clone(),
+            Self::Interrupted(reason) => reason.describe().into(),
+        }
+    }
 }
 
 impl Engine {
@@ -67,26 +75,18 @@ impl Engine {
         interruption: impl Future<Output = Interruption>,
     ) -> Ending {
         let cancel = Cancel::default();
-        let ending = tokio::select! {
+        let ended = tokio::select! {
             biased;
-            reason = interruption => Ending::Cancelled(reason),
-            ending = self.rounds(run, &crew, &cancel) => ending,
+            reason = interruption => Err(Setback::Interrupted(reason)),
+            ended = self.rounds(run, &crew, &cancel) => ended,
         };
         cancel.request();
+        let ending = Self::conclude(run, ended.err());
         let last = match &ending {
-            Ending::Report(report) => {
-                let published = Event::Published {
-                    revision: run.state.revision + 1,
-                    outcome: report.outcome,
-                    headline: report.headline(),
-                };
-                run.record(published, serde_json::to_value(report).ok());
-                if report.critic.passed || !run.state.request.asks_a_person {
-                    Event::Completed
-                } else {
-                    Event::DecisionAsked
-                }
+            Ending::Report(report) if report.critic.passed || !run.state.request.asks_a_person => {
+                Event::Completed
             }
+            Ending::Report(_) => Event::DecisionAsked,
             Ending::Failed(error) => Event::Failed { error: error.clone() },
             Ending::Cancelled(reason) => Event::Cancelled { reason: *reason },
         };
@@ -94,32 +94,69 @@ impl Engine {
         ending
     }
 
-    async fn rounds<J: Journal>(&self, run: &mut Run<J>, crew: &Arc<dyn Crew>, cancel: &Cancel) -> Ending {
+    async fn rounds<J: Journal>(
+        &self,
+        run: &mut Run<J>,
+        crew: &Arc<dyn Crew>,
+        cancel: &Cancel,
+    ) -> Result<(), Setback> {
         if run.state.plans.is_empty() {
-            run.record(Event::Planned { plan: Plan::first() }, None);
+            run.record(Event::Planned { plan: Plan::first(&run.state.request) }, None);
         }
         loop {
-            let setback = self.round(run, crew, cancel).await.err();
-            let drafts = reviewed_drafts(run);
-            if let Some(plan) = next_plan(run, &drafts).filter(|_| setback.is_none()) {
-                run.record(Event::Planned { plan }, None);
-                continue;
-            }
-            // A later round that goes wrong does not take away an earlier one's draft.
-            let rounds = drafts.len() as u32;
-            return match (
-                drafts.into_iter().max_by(|one, other| one.1.score.total_cmp(&other.1.score)),
-                setback,
-            ) {
-                (Some((draft, review)), _) => Ending::Report(
-                    Report::new(&run.id, draft, &review, rounds, run.state.request.simulated).into(),
-                ),
-                (None, Some(Setback::Overdue)) => Ending::Cancelled(Interruption::TimedOut),
-                (None, Some(Setback::Failed(error))) => Ending::Failed(error),
-                (None, None) => {
-                    Ending::Failed("a stored step cannot be read; start a new investigation".into())
-                }
+            self.round(run, crew, cancel).await?;
+            let Some(plan) = run.next_plan() else { return Ok(()) };
+            // What was measured goes out before any model is asked.
+            Self::publish(run, false);
+            run.record(Event::Planned { plan }, None);
+        }
+    }
+
+    /// Gives the report that stands, and publishes it if it is new.
+    fn publish<J: Journal>(run: &mut Run<J>, is_over: bool) -> Option<Report> {
+        let (round, report) = run.standing(is_over)?;
+        if round > run.state.published_in {
+            let published = Event::Published {
+                revision: run.state.revision + 1,
+                outcome: report.outcome,
+                headline: report.headline(),
             };
+            run.record(published, serde_json::to_value(&report).ok());
+        }
+        Some(report)
+    }
+
+    /// A later round that goes wrong, or a model that is too slow, does not take away an earlier round's report.
+    fn conclude<J: Journal>(run: &mut Run<J>, setback: Option<Setback>) -> Ending {
+        let is_reasoning =
+            run.state.plans.last().is_some_and(|plan| plan.has(Task::Reason)) && run.state.request.uses_model;
+        match setback {
+            Some(Setback::Interrupted(Interruption::TimedOut)) if is_reasoning => {}
+            Some(Setback::Interrupted(reason)) => return Ending::Cancelled(reason),
+            _ => {}
+        }
+        match (Self::publish(run, true), setback) {
+            (Some(report), setback) => {
+                let reason = setback
+                    .map(|setback| setback.describe())
+                    .or_else(|| run.rejection())
+                    .filter(|_| is_reasoning);
+                reason.into_iter().for_each(|reason| {
+                    run.record(Event::ModelStopped { reason, out_of_budget: false }, None)
+                });
+                let model = run.state.model.clone();
+                Ending::Report(
+                    if model.is_some() {
+                        report.amended(Amendments { model, ..Amendments::default() })
+                    } else {
+                        report
+                    }
+                    .into(),
+                )
+            }
+            (None, Some(Setback::Interrupted(reason))) => Ending::Cancelled(reason),
+            (None, Some(Setback::Failed(error))) => Ending::Failed(error),
+            (None, None) => Ending::Failed("a stored step cannot be read; start a new investigation".into()),
         }
     }
 
@@ -129,23 +166,25 @@ impl Engine {
         crew: &Arc<dyn Crew>,
         cancel: &Cancel,
     ) -> Result<(), Setback> {
-        let mut working = JoinSet::new();
+        let (mut working, mut meters) = (JoinSet::new(), BTreeMap::new());
         loop {
             for subtask in run.state.ready().cloned().collect::<Vec<_>>() {
                 run.record(Event::StepStarted { step: subtask.id }, None);
-                working.spawn(self.step(subtask.id, run.assignment(&subtask, cancel), crew.clone()));
+                let assignment = run.assignment(&subtask, cancel);
+                meters.insert(subtask.id, assignment.meter.clone());
+                working.spawn(self.step(subtask.id, assignment, crew.clone()));
             }
             let Some(joined) = working.join_next().await else { return Ok(()) };
-            match joined.expect("a step's panic is caught where it blocks") {
-                (step, Ok(Done { note, result })) => {
-                    run.record(Event::StepFinished { step, note }, Some(result))
-                }
-                (step, Err(setback)) => {
-                    let error = match &setback {
-                        Setback::Failed(error) => error.clone(),
-                        Setback::Overdue => "it passed its deadline".into(),
-                    };
-                    run.record(Event::StepFailed { step, error }, None);
+            let (step, result) = joined.expect("a step's panic is caught where it blocks");
+            let (calls, out_of_budget) = meters[&step].take();
+            calls.into_iter().for_each(|call| run.record(Event::Called { step, call }, None));
+            if out_of_budget {
+                run.record(Event::ModelStopped { reason: "its budget is spent".into(), out_of_budget }, None);
+            }
+            match result {
+                Ok(Done { note, result }) => run.record(Event::StepFinished { step, note }, Some(result)),
+                Err(setback) => {
+                    run.record(Event::StepFailed { step, error: setback.describe() }, None);
                     return Err(setback);
                 }
             }
@@ -158,8 +197,15 @@ impl Engine {
         assignment: Assignment,
         crew: Arc<dyn Crew>,
     ) -> impl Future<Output = (StepId, Result<Done, Setback>)> + use<> {
-        let deadline = self.step_deadline;
-        let seats = self.seats[&step.task.agent()].clone();
+        // Each check has a time-out of its own.
+        let deadline =
+            if step.task == Task::Validate { Duration::from_secs(7 * 86_400) } else { self.step_deadline };
+        // Waiting for a model or a test suite must not keep another run from measuring.
+        let seats = if step.task <= Task::Recall {
+            self.seats[&step.task.agent()].clone()
+        } else {
+            Semaphore::new(1).into()
+        };
         async move {
             // A step that hangs in a read gives up its seat at its deadline, or it would starve later runs.
             let _seat = seats.acquire_owned().await;
@@ -170,27 +216,9 @@ impl Engine {
                     "Coroner crashed while {}; please report it",
                     step.task.describe()
                 ))),
-                Err(_) => Err(Setback::Overdue),
+                Err(_) => Err(Setback::Interrupted(Interruption::TimedOut)),
             };
             (step, result)
         }
-    }
-}
-
-fn reviewed_drafts<J: Journal>(run: &Run<J>) -> Vec<(Draft, Review)> {
-    let reviewed =
-        |plan: &Plan| Some((run.result(plan.step(Task::Analyse))?, run.result(plan.step(Task::Review))?));
-    run.state.plans.iter().filter_map(reviewed).collect()
-}
-
-fn next_plan<J: Journal>(run: &Run<J>, drafts: &[(Draft, Review)]) -> Option<Plan> {
-    let (settings, plan) = (run.state.request.review, run.state.plans.last()?);
-    let ((draft, review), earlier) = drafts.split_last()?;
-    let nothing_new =
-        settings.stop_when_nothing_new && earlier.last().is_some_and(|(before, _)| before.agrees_with(draft));
-    if review.passed || nothing_new || plan.round >= settings.max_rounds {
-        None
-    } else {
-        plan.after(&review.gaps)
     }
 }

@@ -1,4 +1,4 @@
-//! What can happen in a run. These are stored, so a change to them needs a new [`SCHEMA`] and a migration.
+//! What can happen in a run. These are stored, so a change to them needs a new [`SCHEMA`], and older ones must still be read.
 
 use std::sync::Arc;
 
@@ -8,11 +8,13 @@ use serde_json::Value;
 
 use crate::{
     agents::planner::{Plan, StepId},
+    fix::operate::Operation,
+    model::Call,
     report::Outcome,
     request::Request,
 };
 
-pub const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -40,6 +42,22 @@ pub enum Event {
     StepFailed {
         step: StepId,
         error: String,
+    },
+    Called {
+        step: StepId,
+        call: Call,
+    },
+    /// The model's work was cut short, or not used.
+    ModelStopped {
+        reason: String,
+        out_of_budget: bool,
+    },
+    /// A finished fix is prepared again, from one of its steps.
+    Reopened {
+        plan: Plan,
+    },
+    Operated {
+        operation: Operation,
     },
     /// The report is attached.
     Published {

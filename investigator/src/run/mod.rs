@@ -1,5 +1,6 @@
 //! A run is an append-only list of events.
 
+mod course;
 mod engine;
 mod event;
 mod state;
@@ -115,10 +116,11 @@ impl<J: Journal> Run<J> {
             plan,
             inputs,
             cancel: cancel.clone(),
+            meter: crate::model::Meter::default(),
         }
     }
 
-    fn result<T: DeserializeOwned>(&self, step: StepId) -> Option<T> {
+    pub(crate) fn result<T: DeserializeOwned>(&self, step: StepId) -> Option<T> {
         T::deserialize(&**self.results.get(&step)?).ok()
     }
 }

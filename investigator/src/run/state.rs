@@ -7,8 +7,10 @@ use serde::Serialize;
 use super::event::{Decision, Entry, Event};
 use crate::{
     agents::planner::{Plan, StepId, Subtask},
+    fix::operate::Operation,
+    model::ModelUse,
     report::Outcome,
-    request::Request,
+    request::{Request, Work},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -51,6 +53,10 @@ pub struct State {
     pub outcome: Option<Outcome>,
     /// The report's headline, or why there is none.
     pub summary: String,
+    /// The round in which the latest revision was published.
+    pub published_in: u32,
+    pub model: Option<ModelUse>,
+    pub operations: Vec<Operation>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,13 +76,18 @@ impl State {
             return Err(OutOfOrder(entry.seq));
         }
         match (self.status, &entry.event) {
-            (Status::Queued | Status::Failed | Status::Cancelled, Event::Queued { request }) => {
+            (_, Event::Queued { request }) if self.status == Status::Queued || self.may_be_retried() => {
                 let summary =
                     if self.status == Status::Failed { self.summary.clone() } else { String::new() };
                 *self = Self {
                     request: (**request).clone(),
                     revision: self.revision,
                     summary,
+                    model: self.model.take().map(|used| ModelUse {
+                        note: None,
+                        out_of_budget: false,
+                        ..used
+                    }),
                     ..Self::default()
                 };
             }
@@ -102,6 +113,23 @@ impl State {
                 if *revision == self.revision + 1 =>
             {
                 (self.revision, self.outcome, self.summary) = (*revision, Some(*outcome), headline.clone());
+                self.published_in = self.plans.len() as u32;
+            }
+            (Status::Running, Event::Called { call, .. }) => self.model.get_or_insert_default().add(call),
+            (Status::Running, Event::ModelStopped { reason, out_of_budget }) => {
+                let used = self.model.get_or_insert_default();
+                (used.note, used.out_of_budget) =
+                    (used.note.take().or(Some(reason.clone())), used.out_of_budget || *out_of_budget);
+            }
+            (_, Event::Reopened { plan })
+                if self.request.work == Work::Fix && plan.round as usize == self.plans.len() + 1 =>
+            {
+                self.end(Status::Running);
+                self.plans.push(plan.clone());
+                self.operations.clear();
+            }
+            (_, Event::Operated { operation }) if self.request.work == Work::Fix => {
+                self.operations.push(*operation)
             }
             (Status::Running, Event::Completed) if self.revision > 0 => self.end(Status::Completed),
             (Status::Running, Event::DecisionAsked) if self.revision > 0 => {
@@ -126,6 +154,13 @@ impl State {
         Ok(())
     }
 
+    /// It failed, was cancelled, or had to do without the model for want of budget.
+    pub fn may_be_retried(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::Cancelled)
+            || (self.status == Status::Completed
+                && self.model.as_ref().is_some_and(|used| used.out_of_budget))
+    }
+
     fn end(&mut self, status: Status) {
         self.status = status;
         self.running.clear();
@@ -148,7 +183,7 @@ mod tests {
     use crate::run::Interruption;
 
     fn event(choice: u8, state: &State) -> Event {
-        let step = Plan::first().subtasks[usize::from(choice / 15) % 5].id;
+        let step = Plan::first(&Request::default()).subtasks[usize::from(choice / 15) % 6].id;
         match choice % 15 {
             12 => Event::Queued { request: Box::default() },
             13 => Event::DecisionAsked,
@@ -158,7 +193,7 @@ mod tests {
             },
             0 => Event::Started { request: Box::default() },
             1 => Event::Resumed,
-            2 => Event::Planned { plan: Plan::first() },
+            2 => Event::Planned { plan: Plan::first(&Request::default()) },
             3..=5 => Event::StepStarted { step },
             6..=8 => Event::StepFinished { step, note: String::new() },
             9 => Event::Published {
@@ -174,7 +209,7 @@ mod tests {
     proptest::proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
         #[test]
-        fn no_order_of_events_breaks_the_rules(choices in proptest::collection::vec(0u8..75, 0..300)) {
+        fn no_order_of_events_breaks_the_rules(choices in proptest::collection::vec(0u8..90, 0..300)) {
             let (mut state, mut accepted) = (State::default(), Vec::new());
             for choice in choices {
                 let (before, entry) = (state.clone(), Entry { seq: state.seq + 1, time: 0, event: event(choice, &state), attachment: None });
@@ -185,7 +220,7 @@ mod tests {
                 assert!(before.finished.is_subset(&state.finished) || state.status == Status::Queued);
                 assert!(state.running.is_disjoint(&state.finished) && state.revision >= before.revision);
                 assert!(before.status != Status::Completed || state == before);
-                for subtask in Plan::first().subtasks.iter().filter(|subtask| state.finished.contains(&subtask.id)) {
+                for subtask in Plan::first(&Request::default()).subtasks.iter().filter(|subtask| state.finished.contains(&subtask.id)) {
                     assert!(subtask.needs.iter().all(|need| state.finished.contains(need)));
                 }
             }

@@ -88,7 +88,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             // One of the commits is the culprit if the release is, and a culprit seldom leaves no tie at all.
             let tied = weights.iter().any(|weight| weight.overlaps);
             let size = (0.25 * (suspect.size.max(1) as f64 / 10.0).ln()).clamp(-0.3, 0.7);
-            weights.extend(suspect.affinity.map(|affinity| Weight::prior(2.0 * affinity - 1.7)));
+            weights.extend(suspect.affinity.map(|affinity| Weight::prior(2.0 * affinity - 2.1)));
             weights.push(Weight::prior(
                 size - (live as f64).ln().min(4.0)
                     - if suspect.alibi.is_some() {

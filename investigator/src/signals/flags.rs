@@ -1,6 +1,7 @@
-//! Weighs each changed flag by its timing, and by whether the broken routes read it.
+//! Weighs each changed flag by its timing and by whether the broken routes read it, and each package upgrade.
 
 use coroner_tools::{
+    code::words,
     measure::Act,
     time::{MINUTE, Micros, SECOND},
 };
@@ -23,7 +24,8 @@ const AT_ONCE: Micros = 12 * SECOND;
 pub(super) fn weigh(case: &Case, scales: &mut Scales) {
     let mentions = case.measured.mentions.iter().enumerate();
     for (index, flag) in mentions.filter(|(_, mention)| {
-        mention.act == Act::Flag && is_in_time(mention.time, case.incident, case.measured.resolution)
+        matches!(mention.act, Act::Flag | Act::Upgrade)
+            && is_in_time(mention.time, case.incident, case.measured.resolution)
     }) {
         let value = match healthy_for(case, flag.time) {
             gap if gap <= AT_ONCE => 6.5,
@@ -31,6 +33,34 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             _ => coincidence(case, flag.time, AT_ONCE) - 1.0,
         };
         let fact = facts::mention(flag, &facts::relation(flag.time, case.incident.onset));
+        if flag.act == Act::Upgrade {
+            // Machines upgrade every day, so it takes an error that names the package to be sure.
+            let stems: Vec<&str> = flag
+                .text
+                .split(", ")
+                .map(|name| {
+                    name.trim_start_matches("lib")
+                        .split(|c: char| !c.is_ascii_alphabetic())
+                        .next()
+                        .unwrap_or(name)
+                })
+                .filter(|stem| stem.len() > 2)
+                .collect();
+            let named = case.signs.errors.iter().find(|(shown, _)| {
+                words::split(&super::message_of(shown.symptom)).iter().any(|word| stems.contains(&&**word))
+            });
+            scales.add(
+                Candidate::Flag(index),
+                Weight::showing(value.min(2.4), fact, Cause::Change, "came just before the trouble"),
+            );
+            named.into_iter().for_each(|(shown, _)| {
+                scales.add(
+                    Candidate::Flag(index),
+                    Weight::of(if value > 2.4 { 4.0 } else { 1.5 }, case.fact(shown.symptom)),
+                )
+            });
+            continue;
+        }
         scales.add(Candidate::Flag(index), Weight::showing(value, fact, Cause::Change, "was changed"));
 
         let name = quote(&flag.text);

@@ -5,6 +5,7 @@
 
 mod commits;
 mod deploys;
+mod findings;
 mod flags;
 mod messages;
 mod neighbours;
@@ -21,7 +22,9 @@ pub use messages::UNNAMED;
 use signs::Signs;
 pub use signs::{classify, message_of};
 
-use crate::{agents::coder::History, catalogue::Pattern, evidence::Fact, facts, report::Cause};
+use crate::{
+    agents::coder::History, case::Finding, catalogue::Pattern, evidence::Fact, facts, report::Cause,
+};
 
 /// The score of "something that the inputs do not show".
 const UNKNOWN: f64 = 1.8;
@@ -35,7 +38,7 @@ pub enum Candidate {
     Commit { deploy: usize, suspect: usize },
     /// Something in a release, with no telling what.
     Release { deploy: usize },
-    /// By its place among the mentions.
+    /// A flag or a package upgrade, by its place among the mentions.
     Flag(usize),
     /// Another service, whatever ails it.
     Neighbour(String),
@@ -84,12 +87,18 @@ pub struct Case<'a> {
     pub measured: &'a Measurements,
     pub history: &'a History,
     pub incident: Incident,
+    findings: &'a [Finding],
     signs: Signs<'a>,
 }
 
 impl<'a> Case<'a> {
-    pub fn new(measured: &'a Measurements, history: &'a History, incident: Incident) -> Self {
-        Self { measured, history, incident, signs: Signs::of(measured) }
+    pub fn new(
+        measured: &'a Measurements,
+        history: &'a History,
+        incident: Incident,
+        findings: &'a [Finding],
+    ) -> Self {
+        Self { measured, history, incident, findings, signs: Signs::of(measured) }
     }
 
     pub fn fact(&self, symptom: &Symptom) -> Fact {
@@ -140,6 +149,7 @@ pub fn rank(case: &Case) -> Vec<Ranked> {
         traffic::weigh,
         neighbours::weigh,
         peers::weigh,
+        findings::weigh,
     ] {
         signal(case, &mut scales);
     }

@@ -14,6 +14,7 @@ fn effects(file: &str, before: &str, after: &str) -> Vec<String> {
     let previous = scene.commit(&[(if before.is_empty() { "README" } else { file }, &format!("{before}\n"))]);
     let revision = scene.commit(&[(file, &format!("{after}\n"))]);
     let deploy = Deploy {
+        repo: 0,
         service: "shop".into(),
         name: String::new(),
         revision: Some(revision.to_string()),

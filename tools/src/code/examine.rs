@@ -154,6 +154,12 @@ fn renames(commits: &[Touched]) -> HashMap<String, String> {
 
 /// Whether the path lies in another service's own folder of a shared repository.
 fn is_foreign(path: &str, leads: &Leads) -> bool {
+    if !leads.folders.is_empty() {
+        return !leads
+            .folders
+            .iter()
+            .any(|folder| std::path::Path::new(path).starts_with(folder.trim_start_matches("./")));
+    }
     let (owner, is_service_folder) = match path.splitn(3, '/').collect::<Vec<_>>()[..] {
         ["services" | "apps" | "cmd", owner, _] => (owner, true),
         [owner, _, ..] => (owner, false),

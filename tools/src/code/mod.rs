@@ -19,6 +19,7 @@ pub(crate) use edit::{Edit, Hunk, Line};
 pub use edit::{Excerpt, FileKind};
 pub use effects::Recogniser;
 pub use examine::{examine, survey};
+pub use likeness::is_logging;
 pub use paths::Reach;
 pub use survey::{Survey, Use, peer_of};
 
@@ -36,6 +37,8 @@ pub struct Leads {
     /// The service that was deployed, and the others that are known.
     pub service: String,
     pub other_services: Vec<String>,
+    /// Where any are given, only these folders of the repository are the service's.
+    pub folders: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -51,6 +51,9 @@ pub struct Deploy {
     pub seen_live: bool,
     pub basis: Basis,
     pub quote: Option<Quote>,
+    /// Which of the service's repositories its revisions are in.
+    #[serde(default)]
+    pub repo: usize,
 }
 
 #[derive(Clone, PartialEq)]
@@ -71,14 +74,36 @@ impl Release {
     }
 }
 
-/// Every deploy that can be told, in order of time. The repository is the investigated service's, and may be others' too.
-pub fn deploys(measured: &Measurements, repo: Option<&Repo>) -> Vec<Deploy> {
+/// Every deploy that can be told, in order of time. The repositories are the investigated service's, and may be others' too.
+pub fn deploys(measured: &Measurements, repos: &[Repo]) -> Vec<Deploy> {
+    // A mention belongs to the first repository that knows its revision.
+    let owner = |mention: &Mention| {
+        let knows =
+            |repo: &Repo| mention.revisions.iter().any(|name| repo.resolve(name, &mention.service).is_some());
+        repos.iter().position(|repo| repos.len() == 1 || knows(repo)).unwrap_or(0)
+    };
+    let of_repo = |place: usize| {
+        let own = measured.mentions.iter().filter(|mention| owner(mention) == place);
+        from_mentions(measured, own, repos.get(place))
+            .into_iter()
+            .map(move |deploy| Deploy { repo: place, ..deploy })
+    };
+    let mut all: Vec<Deploy> = (0..repos.len().max(1)).flat_map(of_repo).collect();
+    all.sort_by_key(|deploy| deploy.started);
+    all
+}
+
+fn from_mentions<'a>(
+    measured: &'a Measurements,
+    mentions: impl Iterator<Item = &'a Mention>,
+    repo: Option<&Repo>,
+) -> Vec<Deploy> {
     let mut by_service = BTreeMap::<&str, Vec<&Mention>>::new();
     // The machine starts much else besides the service.
     let names_it = |mention: &Mention| {
         crate::code::words::split(&mention.text).contains(&services::stem(&measured.service))
     };
-    for mention in measured.mentions.iter().filter(|mention| {
+    for mention in mentions.filter(|mention| {
         !services::is_datastore(&mention.service)
             && !services::is_proxy(&mention.service)
             && (!services::is_host(&mention.service) || names_it(mention))
@@ -98,7 +123,6 @@ pub fn deploys(measured: &Measurements, repo: Option<&Repo>) -> Vec<Deploy> {
         }
         all.extend(history.finish());
     }
-    all.sort_by_key(|deploy| deploy.started);
     all
 }
 
@@ -146,7 +170,7 @@ impl History<'_> {
             Act::Started => Basis::StartUpLine,
             Act::NowRunning => Basis::VersionField,
             Act::WasRunning => Basis::AlreadyRunning,
-            Act::Flag | Act::Migration | Act::Job => return,
+            Act::Flag | Act::Upgrade | Act::Migration | Act::Job => return,
         };
         // Start-up lines also name frameworks and their versions.
         let names_itself = crate::code::words::split(&mention.text)
@@ -225,6 +249,7 @@ impl History<'_> {
             start_unknown: mention.is_some_and(|mention| mention.act == Act::Deployed),
             basis,
             quote: mention.map(|mention| mention.quote.clone()),
+            repo: 0,
         };
         self.list.push(Entry { release, previous, deploy, seen_running: basis != Basis::DeployLog });
     }

@@ -82,7 +82,7 @@ impl Repo {
     }
 
     /// HEAD or, where that names a branch that was never made, any branch.
-    fn head(&self) -> Option<Oid> {
+    pub(super) fn head(&self) -> Option<Oid> {
         let any =
             || self.git.references().ok()?.flatten().find_map(|reference| reference.peel_to_commit().ok());
         self.git.head().and_then(|head| head.peel_to_commit()).ok().or_else(any).map(|commit| commit.id())

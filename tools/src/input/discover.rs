@@ -43,6 +43,9 @@ pub enum Unusable {
         "{0} is a link that leads out of the service's folders; if it should be read, add its target's folder to `roots`"
     )]
     Outside(String),
+    /// A remote source, and what kept it from being read whole.
+    #[error("{0} {1}")]
+    Fetched(String, String),
 }
 
 impl Unusable {
@@ -57,6 +60,7 @@ impl Unusable {
         | Archive(name)
         | Timeless(name)
         | Outside(name)
+        | Fetched(name, _)
         | Unreadable(name, _)) = self;
         name
     }

@@ -1,11 +1,13 @@
 //! Finds log files, opens them, and cuts them into blocks of whole records.
 
+mod attached;
 mod blocks;
 mod discover;
 mod documents;
 mod open;
 mod overlap;
 mod seek;
+mod spool;
 mod zones;
 
 use std::{
@@ -17,17 +19,20 @@ use std::{
 
 use rayon::prelude::*;
 
+pub use attached::attached_text;
 pub(crate) use blocks::{Blocks, LONGEST_LINE};
 pub use discover::Unusable;
 use open::Input;
 pub(crate) use overlap::Overlap;
 pub(crate) use seek::Range;
+pub use spool::Spool;
 
 use crate::{
     parse::{Format, Trial, UnitBasis},
+    remote::Fetched,
     rules::FormatRule,
     services,
-    time::{self, Clock, Micros},
+    time::{self, Clock, Micros, Window},
 };
 
 /// How much of a file's start decides its format. More is read where that holds no record.
@@ -54,6 +59,8 @@ pub struct LogFile {
 pub struct Logs {
     pub files: Vec<LogFile>,
     pub unusable: Vec<Unusable>,
+    /// The stretch that no source was cut short in. Outside it, a cut would look like a change in traffic.
+    pub whole: Window,
     /// The service under investigation, whose spelling wins over the logs'.
     pub(crate) service: Option<Arc<str>>,
 }
@@ -71,14 +78,32 @@ pub struct Options {
 impl Logs {
     /// Finds the files behind paths, folders, globs and `-`, and works out their formats.
     pub fn open(places: &[String], options: &Options) -> Self {
-        let (inputs, mut unusable) = discover::discover(places, &options.roots);
+        Self::with_fetched(places, Vec::new(), options)
+    }
+
+    pub fn with_fetched(places: &[String], fetched: Vec<Fetched>, options: &Options) -> Self {
+        let (mut inputs, mut unusable) = discover::discover(places, &options.roots);
+        let mut whole = Window::ALL;
+        for source in fetched {
+            let (spooled, mut shortfalls) =
+                (source.spools.into_iter().map(Input::spooled), source.shortfalls);
+            inputs.extend(
+                spooled.filter_map(|input| input.map_err(|error| shortfalls.push(error.to_string())).ok()),
+            );
+            unusable.extend(
+                (!shortfalls.is_empty()).then(|| Unusable::Fetched(source.name, shortfalls.join("; "))),
+            );
+            whole = source.whole.map_or(whole, |held| whole.within(held));
+        }
         let probed: Vec<_> =
             inputs.into_par_iter().map(|input| LogFile::probe(input, options, options.near)).collect();
         let mut files = Vec::new();
         probed.into_iter().for_each(|file| {
             file.map(|file| files.push(file)).unwrap_or_else(|problem| unusable.push(problem))
         });
+        let ends = files.iter().filter(|file| file.input.is_truncated).filter_map(LogFile::last_time);
         let mut logs = Self {
+            whole: Window { until: ends.fold(whole.until, Micros::min), ..whole },
             files,
             unusable,
             service: options.service.as_deref().map(|name| services::tidy(name).into()),

@@ -10,7 +10,10 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::documents::{self, Documents};
+use super::{
+    Spool,
+    documents::{self, Documents},
+};
 use crate::time::{Micros, SECOND};
 
 const LARGEST_SPOOL: u64 = 16 << 30;
@@ -21,8 +24,8 @@ const SMALL_COMPRESSED: u64 = 2 << 20;
 #[derive(Clone)]
 enum Place {
     Path(PathBuf),
-    /// A pipe's content, in a file with no name that vanishes with the process.
-    Spool(Arc<File>),
+    /// A file with no name, and where in it the content starts.
+    Spool(Arc<File>, u64),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +48,7 @@ pub(crate) struct Input {
     /// Lines end in a carriage return alone.
     pub bare_returns: bool,
     pub is_archive: bool,
+    pub is_truncated: bool,
     place: Place,
     packing: Packing,
     is_document: bool,
@@ -60,7 +64,17 @@ impl Input {
         if io::copy(&mut pipe.take(LARGEST_SPOOL), &mut file)? == LARGEST_SPOOL {
             return Err(io::Error::other("a pipe may carry 16 GiB at most"));
         }
-        Ok(Self::new(name, &file.metadata()?, Place::Spool(file.into())))
+        Self::spooled(Spool::of_file(name.into(), file)?)
+    }
+
+    pub fn spooled(spool: Spool) -> io::Result<Self> {
+        let (size, depth, is_truncated) = (spool.size(), spool.name.matches('/').count(), spool.is_truncated);
+        let input = Self::new(
+            &spool.name,
+            &spool.file.metadata()?,
+            Place::Spool(spool.file.clone(), spool.bytes.start),
+        );
+        Ok(Self { size, depth, is_truncated, ..input })
     }
 
     fn new(name: &str, found: &std::fs::Metadata, place: Place) -> Self {
@@ -74,6 +88,7 @@ impl Input {
             depth: 0,
             bare_returns: false,
             is_archive: false,
+            is_truncated: false,
             place,
             packing: Packing::Plain,
             is_document: false,
@@ -108,15 +123,15 @@ impl Input {
     }
 
     pub fn bytes(&self, from: u64, to: u64) -> io::Result<Stretch> {
-        let file = match &self.place {
-            Place::Path(path) => Arc::new(File::open(path)?),
-            Place::Spool(file) => file.clone(),
+        let (file, start) = match &self.place {
+            Place::Path(path) => (Arc::new(File::open(path)?), 0),
+            Place::Spool(file, start) => (file.clone(), *start),
         };
         let found = file.metadata()?;
         if (found.dev(), found.ino()) != self.identity {
             return Err(io::Error::other("it was rotated while being read"));
         }
-        Ok(Stretch { file, from, to })
+        Ok(Stretch { file, start, from, to })
     }
 
     pub fn text(&self) -> io::Result<Box<dyn Read + Send>> {
@@ -154,13 +169,14 @@ impl Input {
 /// A byte range of a file. It reads by position, so that several can share one open file.
 pub(crate) struct Stretch {
     file: Arc<File>,
+    start: u64,
     from: u64,
     to: u64,
 }
 
 impl Stretch {
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.file.read_at(buffer, offset)
+        self.file.read_at(buffer, self.start + offset)
     }
 }
 

@@ -27,6 +27,8 @@ pub enum Act {
     /// Records begin to carry this version.
     NowRunning,
     Flag,
+    /// Of the machine's packages.
+    Upgrade,
     Migration,
     Job,
 }
@@ -86,6 +88,7 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
             || (says(&[" rolled back ", " rollback ", " rolling back "])
                 && says(&[" version ", " release ", " revision "]));
     let act = match () {
+        () if notice.from_change_log && says(&[" packages upgraded "]) => Act::Upgrade,
         () if stream.contains("flag")
             || ((!notice.flag.is_empty() || says(&[" flag ", " toggle "]))
                 && (changed || notice.from_change_log)) =>
@@ -132,7 +135,11 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
             && named(service)
             && !["cron", "web"].contains(service)
     });
-    let text = if act == Act::Flag { flag_name(notice, line) } else { excerpt(&notice.message, 160) };
+    let text = match act {
+        Act::Flag => flag_name(notice, line),
+        Act::Upgrade => excerpt(notice.message.rsplit(": ").next().unwrap_or_default(), 160),
+        _ => excerpt(&notice.message, 160),
+    };
     let (service, quote) =
         (other.map_or(notice.service.clone(), |name| (*name).to_owned()), Quote::of(&notice.sample, logs));
     Some(Mention { time: notice.sample.time, act, service, text, revisions, previous, stated, quote })

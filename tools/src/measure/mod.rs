@@ -103,6 +103,9 @@ pub struct Measurements {
     pub traced_ms: f64,
     pub overview: Overview,
     pub mentions: Vec<Mention>,
+    /// A remote source could be asked for older logs.
+    #[serde(default)]
+    pub has_older: bool,
 }
 
 impl Measurements {

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     parse::Kind,
     summary::Row,
-    time::{Micros, Window},
+    time::{MINUTE, Micros, Window},
 };
 
 const CHART_COLUMNS: i64 = 40;
@@ -50,6 +50,11 @@ pub struct Chart {
     /// One value a column; none where nothing was logged.
     pub p95_ms: Vec<Option<f64>>,
     pub failure_share: Vec<Option<f64>>,
+    #[serde(default)]
+    pub per_minute: Vec<Option<f64>>,
+    /// When each release went out, and its name.
+    #[serde(default)]
+    pub deploys: Vec<(Micros, String)>,
 }
 
 impl Overview {
@@ -156,6 +161,15 @@ impl Chart {
             subject: if let [only] = series { only.key.text.clone() } else { String::new() },
             window: Window::new(since, since + columns.len() as i64 * step),
             p95_ms: columns.iter().map(|cell| Some(cell.spread.percentiles()?.p95)).collect(),
+            // The last column is only partly filled.
+            per_minute: (since..whole.until)
+                .step_by(step as usize)
+                .zip(&columns)
+                .map(|(start, cell)| {
+                    (start + step <= whole.until).then(|| f64::from(cell.count) * MINUTE as f64 / step as f64)
+                })
+                .collect(),
+            deploys: Vec::new(),
             failure_share: columns
                 .iter()
                 .map(|cell| {

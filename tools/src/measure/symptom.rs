@@ -60,7 +60,7 @@ impl Quote {
         }
     }
 
-    pub(super) fn place(file: usize, line: u64, logs: &Logs) -> Self {
+    pub(crate) fn place(file: usize, line: u64, logs: &Logs) -> Self {
         Self {
             file: logs.files[file].name().to_owned(),
             line: Some(line).filter(|line| *line > 0),

@@ -44,6 +44,12 @@ impl Window {
         self.since <= time && time < self.until
     }
 
+    /// The part of it that the other holds too, which may be empty.
+    pub fn within(self, other: Self) -> Self {
+        let since = self.since.max(other.since);
+        Self::new(since, self.until.min(other.until).max(since))
+    }
+
     pub fn length(self) -> Micros {
         self.until - self.since
     }

@@ -1,4 +1,4 @@
-//! Tells who is calling, by a key or by a signature.
+//! Tells who is calling, by a key, a session or a signature.
 
 use std::sync::Arc;
 
@@ -36,7 +36,15 @@ impl FromRequestParts<Arc<Api>> for Known {
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Answer<Self> {
         let bearer = parts.headers.typed_get::<Authorization<Bearer>>();
-        bearer.and_then(|given| api.keys.find(given.token())).map(Self).ok_or_else(unknown)
+        let caller = match bearer {
+            Some(given) => api.keys.find(given.token()),
+            // Another site can make a browser send the cookie, but not this header.
+            None if parts.method.is_safe() || parts.headers.contains_key("x-coroner-page") => {
+                super::session::caller(api, &parts.headers).await?
+            }
+            None => None,
+        };
+        caller.map(Self).ok_or_else(unknown)
     }
 }
 

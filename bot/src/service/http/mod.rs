@@ -3,9 +3,13 @@
 mod access;
 mod alerts;
 mod events;
+mod following;
 mod operation;
+mod page;
 mod problem;
+mod remarks;
 mod runs;
+mod session;
 
 use std::{
     sync::Arc,
@@ -18,7 +22,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     middleware::{Next, from_fn},
     response::Response,
-    routing::get,
+    routing::{get, post},
     serve::ListenerExt,
 };
 use tokio::{net::TcpListener, sync::Semaphore};
@@ -63,6 +67,19 @@ pub fn api(service: &Arc<Service>) -> anyhow::Result<Router> {
         .routes(routes!(events::stream))
         .routes(routes!(alerts::post))
         .routes(routes!(alerts::list))
+        .routes(routes!(remarks::judge))
+        .routes(routes!(remarks::note))
+        .routes(routes!(remarks::edit))
+        .routes(routes!(remarks::change))
+        .routes(routes!(following::ask_about))
+        .routes(routes!(following::ask))
+        .routes(routes!(following::again))
+        .routes(routes!(following::fix))
+        .routes(routes!(following::propose))
+        .routes(routes!(following::issues))
+        .routes(routes!(following::demo))
+        .route("/api/session", post(session::open).delete(session::close))
+        .merge(page::routes().into())
         .with_state(Arc::new(api))
         .merge(operation::routes(service))
         .split_for_parts();

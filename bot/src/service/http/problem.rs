@@ -16,13 +16,15 @@ use crate::{service::telemetry::trouble, store::Refusal};
 pub type Answer<T> = Result<T, Problem>;
 
 pub struct Problem {
-    status: StatusCode,
-    message: String,
+    pub status: StatusCode,
+    pub message: String,
+    /// Another editor's text, and its version.
+    conflict: Option<(String, i64)>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), conflict: None }
     }
 
     pub fn bad(message: impl Into<String>) -> Self {
@@ -39,7 +41,7 @@ impl Problem {
     }
 }
 
-/// Whatever its content type: a key never rides along unasked, so no other site's form can post here.
+/// Whatever its content type: another site's form can send neither a key nor the page's header.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(body)
@@ -49,8 +51,11 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Answer<T> {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let kind = self.status.canonical_reason().unwrap_or_default().to_lowercase().replace(' ', "_");
-        let body =
+        let mut body =
             json!({"version": VERSION, "error": {"kind": kind, "message": excerpt(&self.message, 1000)}});
+        if let Some((theirs, version)) = self.conflict {
+            (body["error"]["theirs"], body["error"]["version"]) = (theirs.into(), version.into());
+        }
         let mut response = (self.status, Json(body)).into_response();
         response.headers_mut().extend(match self.status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
@@ -74,10 +79,18 @@ impl From<anyhow::Error> for Problem {
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         let is_full = matches!(refusal, Refusal::QueueFull | Refusal::LaneFull);
-        Self::new(
+        let problem = Self::new(
             if is_full { StatusCode::TOO_MANY_REQUESTS } else { StatusCode::CONFLICT },
             refusal.to_string(),
-        )
+        );
+        Self {
+            conflict: if let Refusal::Overtaken { theirs, version, .. } = refusal {
+                Some((theirs, version))
+            } else {
+                None
+            },
+            ..problem
+        }
     }
 }
 

@@ -30,7 +30,7 @@ use crate::{
     store::{Action, AuditEntry, Filter, Listed, Page, Submission},
 };
 
-type Body = Result<Bytes, BytesRejection>;
+pub type Body = Result<Bytes, BytesRejection>;
 type Paged = Result<Query<Page>, QueryRejection>;
 
 impl Api {
@@ -38,6 +38,12 @@ impl Api {
     pub async fn run(&self, id: &str, caller: &Caller) -> Answer<Listed> {
         let found = self.service.store.run(id, &caller.scope).await?;
         found.ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "there is no such run"))
+    }
+
+    pub async fn submit(&self, submission: Submission) -> Answer<(StatusCode, Json<Accepted>)> {
+        let id = self.service.store.submit(submission, &self.service.settings.queue).await??;
+        self.service.wake(&id);
+        Ok((StatusCode::ACCEPTED, Json(Accepted { id })))
     }
 
     async fn act(&self, id: &str, caller: &Caller, action: Action) -> Answer<Json<Listed>> {
@@ -66,13 +72,13 @@ pub async fn submit(
     let (caller, ask, settings) = (known.to(Right::Act)?, parse::<Ask>(&body?)?, &api.service.settings);
     let key = headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()));
     let submission = Submission {
-        request: ask.request(settings, &caller.scope).map_err(Problem::bad)?,
+        request: ask.request(settings, &caller.scope, &jiff::tz::TimeZone::system()).map_err(Problem::bad)?,
         user: ask.lane(&caller.name).map_err(Problem::bad)?,
         idempotency: asking::name("Idempotency-Key", key.as_deref()).map_err(Problem::bad)?,
+        incident: None,
+        venue: None,
     };
-    let id = api.service.store.submit(submission, &settings.queue).await??;
-    api.service.wake(&id);
-    Ok((StatusCode::ACCEPTED, Json(Accepted { id })))
+    api.submit(submission).await
 }
 
 #[derive(Serialize, ToSchema)]

@@ -66,7 +66,7 @@ pub(super) fn worst(brief: Brief) -> Option<Fact> {
 
 fn of_history(brief: Brief) -> Vec<Fact> {
     let (history, mut notes) = (brief.history, Vec::new());
-    if brief.request.repo.is_none() {
+    if !brief.has_repo() {
         notes.push(about_inputs("no repository was given, so no commit was examined"));
     }
     if history.deploys.iter().all(|(deploy, _)| deploy.quote.is_none()) {
@@ -83,7 +83,7 @@ fn of_history(brief: Brief) -> Vec<Fact> {
         };
         let note = match shipment {
             None if deploy.revision.is_none()
-                && brief.request.repo.is_some()
+                && brief.has_repo()
                 && history.problems.is_empty()
                 && deploy.service == brief.measured.service =>
             {

@@ -3,6 +3,7 @@
 mod blind_spots;
 mod calm;
 mod harm;
+mod pointers;
 mod postmortem;
 mod remedy;
 mod ruled_out;
@@ -12,7 +13,10 @@ mod verdict;
 
 use coroner_tools::measure::{Clarity, Measurements};
 
-use super::{coder::History, researcher::Research};
+use super::{
+    coder::History,
+    researcher::{Recalled, Research},
+};
 use crate::{
     evidence::Ledger,
     report::{Draft, Outcome},
@@ -31,6 +35,12 @@ struct Brief<'a> {
     research: &'a Research,
 }
 
+impl Brief<'_> {
+    fn has_repo(self) -> bool {
+        self.request.repo.is_some() || !self.history.pages.is_empty() || !self.history.problems.is_empty()
+    }
+}
+
 /// An incident, and what the analyst makes of it.
 struct Analysis<'a> {
     brief: Brief<'a>,
@@ -46,21 +56,24 @@ impl Analysis<'_> {
     }
 }
 
-pub fn draft(request: &Request, measured: &Measurements, history: &History, research: &Research) -> Draft {
-    let (brief, mut ledger) = (Brief { request, measured, history, research }, Ledger::default());
+pub fn draft(
+    request: &Request,
+    stored: &crate::case::Case,
+    research: &Research,
+    recalled: &Recalled,
+    mut ledger: Ledger,
+) -> Draft {
+    let (measured, history) = (&stored.measured, &stored.history);
+    let brief = Brief { request, measured, history, research };
     let mut draft = Draft {
         service: measured.service.clone(),
-        outcome: Outcome::Inconclusive,
-        onset: None,
-        verdict: Vec::new(),
-        hypotheses: Vec::new(),
-        sections: Vec::new(),
-        evidence: Vec::new(),
         sources: measured.sources.clone(),
         chart: measured.overview.chart.clone(),
+        symptoms: super::researcher::signature(measured),
+        ..Draft::empty(Outcome::Inconclusive)
     };
     if let Some(incident) = measured.incident {
-        let case = Case::new(measured, history, incident);
+        let case = Case::new(measured, history, incident, &stored.findings);
         let (harm, theories) = (Harm::of(&case), Theories::of(&case, signals::rank(&case)));
         let analysis = Analysis { brief, case, harm, theories };
         if analysis.cause().is_some() {
@@ -73,5 +86,6 @@ pub fn draft(request: &Request, measured: &Measurements, history: &History, rese
     } else {
         calm::write(brief, &mut draft, &mut ledger);
     }
+    pointers::add(brief, recalled, &mut draft, &mut ledger);
     Draft { evidence: ledger.entries, ..draft }
 }

@@ -1,6 +1,6 @@
 //! What to do now.
 
-use coroner_tools::{code::FileKind, git::Deploy};
+use coroner_tools::{code::FileKind, git::Deploy, measure::Act};
 
 use super::{Analysis, theory::Theory, verdict};
 use crate::{
@@ -42,7 +42,7 @@ pub(super) fn do_now(analysis: &Analysis, ledger: &mut Ledger) -> Claim {
         match (lead.and_then(|lead| lead.pattern), lead, fitting()) {
             (Some(pattern), ..) => advice.say(format!("To check the lead: {}", lowered(&pattern.check))),
             (None, Some(_), _) => advice.say("Check the lead against its evidence."),
-            (None, None, _) if analysis.brief.request.repo.is_none() => {
+            (None, None, _) if !analysis.brief.has_repo() => {
                 advice.say("Run again with the repository, and the logs of the deploys and dependencies.")
             }
             (None, None, _) if analysis.theories.trigger.is_some() => {}
@@ -95,6 +95,9 @@ fn for_cause(analysis: &Analysis, cause: &Theory, advice: &mut Advice) {
             .say(cause.pattern.map_or("Follow up with the action items.", |pattern| &pattern.action));
     }
     match (&cause.candidate, cause.pattern, cause.cause) {
+        (Candidate::Flag(index), ..) if analysis.brief.measured.mentions[*index].act == Act::Upgrade => {
+            return advice.say(format!("Undo {}.", cause.name));
+        }
         (Candidate::Flag(_), ..) => return advice.say(format!("Set {} back.", cause.name)),
         (_, Some(pattern), _) => advice.say(&pattern.mitigation),
         (_, None, Cause::Traffic) => advice.say("Limit the rate of those requests, or add capacity."),

@@ -1,6 +1,6 @@
 //! Puts each ranked candidate into words.
 
-use coroner_tools::git::Deploy;
+use coroner_tools::{git::Deploy, measure::Act};
 
 use crate::{
     catalogue::Pattern,
@@ -121,7 +121,11 @@ impl Theory {
             (Candidate::Flag(index), _) => {
                 let flag = &case.measured.mentions[*index];
                 (
-                    format!("flag {}", quote(&flag.text)),
+                    format!(
+                        "{} {}",
+                        if flag.act == Act::Upgrade { "the upgrade of" } else { "flag" },
+                        quote(&flag.text)
+                    ),
                     if flag.service.is_empty() { own } else { flag.service.clone() },
                 )
             }

@@ -45,10 +45,9 @@ pub(super) fn acts(brief: Brief) -> Vec<Entry> {
             .collect(),
         centre,
     );
-    let mentions = measured
-        .mentions
-        .iter()
-        .filter(|mention| matches!(mention.act, Act::Flag | Act::Migration) && mention.time > centre - DAY);
+    let mentions = measured.mentions.iter().filter(|mention| {
+        matches!(mention.act, Act::Flag | Act::Upgrade | Act::Migration) && mention.time > centre - DAY
+    });
     entries.extend(nearest(
         mentions
             .map(|mention| entry(mention.time, facts::mention(mention, &relation(mention.time))))
