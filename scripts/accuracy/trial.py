@@ -12,6 +12,7 @@ from typing import Any
 Json = dict[str, Any]
 EXIT_CODES_WITH_A_REPORT = (0, 3)
 TIME_LIMIT_S = 120
+TIME_LIMIT_WITH_A_MODEL_S = 1800
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Trial:
     outcome: str = "failed"
     hypotheses: list[Json] = field(default_factory=list)
     failure: str | None = None
+    model: Json | None = None
 
     @property
     def quiet(self) -> bool:
@@ -105,23 +107,24 @@ def _brief(answer: Json) -> str:
     return " ".join(filter(None, words))
 
 
-def run_trial(coroner: str, case: Path) -> Trial:
+def run_trial(coroner: str, case: Path, settings: Path | None = None) -> Trial:
+    """Uses a model only if settings are given."""
     facts, truth = (json.loads((case / f"{n}.json").read_text(encoding="utf-8")) for n in ("case", "truth"))
     has_repo = bool(facts.get("repo")) or any((case / name).exists() for name in ("repo", "repo.bundle"))
     # Coroner sees copies in a nameless folder, so it can neither read the answer nor guess it from a path.
     with tempfile.TemporaryDirectory(prefix="coroner-trial-") as folder:
         try:
-            report = _investigate(coroner, case, facts, Path(folder))
-            return Trial(case, truth, has_repo, report["outcome"], report["hypotheses"])
+            report = _investigate(coroner, case, facts, Path(folder), settings)
+            return Trial(case, truth, has_repo, report["outcome"], report["hypotheses"], model=report.get("model"))
         except (OSError, ValueError, KeyError, subprocess.SubprocessError) as error:
             return Trial(case, truth, has_repo, failure=f"a failed run: {error}")
 
 
-def _investigate(coroner: str, case: Path, facts: Json, folder: Path) -> Json:
+def _investigate(coroner: str, case: Path, facts: Json, folder: Path, settings: Path | None) -> Json:
     shutil.copytree(case / "logs", folder / "logs")
     options = {"--logs": "logs", "--service": facts.get("service"), "--at": facts.get("alert_time")}
     options |= {"--repo": _stage_repository(case, facts, folder), "--format": "json"}
-    command = [coroner, "investigate", facts["description"], "--no-model"]
+    command = [coroner, "investigate", facts["description"], f"--config={settings}" if settings else "--no-model"]
     command += [word for option, value in options.items() if value for word in (option, value)]
     # The user's own settings must not change the figures.
     env = {key: value for key, value in os.environ.items() if not key.startswith("CORONER_")}
@@ -133,7 +136,7 @@ def _investigate(coroner: str, case: Path, facts: Json, folder: Path) -> Json:
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=TIME_LIMIT_S,
+        timeout=TIME_LIMIT_WITH_A_MODEL_S if settings else TIME_LIMIT_S,
         check=False,
     )
     if result.returncode not in EXIT_CODES_WITH_A_REPORT:

@@ -66,10 +66,10 @@ class Server:
 
 
 @contextmanager
-def serving(coroner: str, log: Path) -> Iterator[Server]:
+def serving(coroner: str, log: Path, settings: str = "") -> Iterator[Server]:
     with tempfile.TemporaryDirectory(dir=log.parent) as name:
         folder = Path(name)
-        (folder / "coroner.toml").write_text(f"[services.shop]\nlogs = [{json.dumps(str(log))}]\n")
+        (folder / "coroner.toml").write_text(f"[services.shop]\nlogs = [{json.dumps(str(log))}]\n{settings}")
         command = [coroner, "serve", "--listen", "127.0.0.1:0", "--config", str(folder / "coroner.toml")]
         env = os.environ | {"CORONER_DATA_DIR": name, "CORONER_API_KEY": KEY}
         with (folder / "said").open("w") as said, subprocess.Popen(command, env=env, stderr=said) as child:
@@ -89,8 +89,11 @@ def alert_to_report(server: Server) -> None:
     print(f"Alert to finished report, on a fresh server: {time.monotonic() - began:.2f} s")
 
 
-def flood(server: Server) -> None:
-    done, finished = threading.Event(), []
+@contextmanager
+def busy(server: Server) -> Iterator[list[str]]:
+    """Two users keep investigations running. Gives those that have finished."""
+    done = threading.Event()
+    finished: list[str] = []
 
     def investigate(user: str) -> None:
         while not done.is_set():
@@ -98,26 +101,24 @@ def flood(server: Server) -> None:
             finished.append(user)
 
     users = [threading.Thread(target=investigate, args=(user,)) for user in ("ann", "bob")]
+    for user in users:
+        user.start()
+    try:
+        yield finished
+    finally:
+        done.set()
+        for user in users:
+            user.join()
+
+
+def flood(server: Server) -> None:
     script = server.database.with_name("alerts.lua")
     script.write_text(
         WRK_SCRIPT.replace("KEY", KEY).replace("BODY", json.dumps(alert("Storm", shapes.ONSET)))
     )
-    for user in users:
-        user.start()
-    command = [
-        "wrk",
-        "-t1",
-        "-c32",
-        "-d10s",
-        "--latency",
-        "-s",
-        str(script),
-        f"http://{server.address}{ALERTS}",
-    ]
-    said = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    done.set()
-    for user in users:
-        user.join()
+    command = ["wrk", "-t1", "-c32", "-d10s", "--latency", f"-s{script}", f"http://{server.address}{ALERTS}"]
+    with busy(server) as finished:
+        said = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     if "Non-2xx" in said or "Socket errors" in said:
         raise RuntimeError(said)
     rate, tail = (said.split(label)[-1].split()[0] for label in ("Requests/sec:", "  99%"))
@@ -149,23 +150,29 @@ def listing(few: Server, many: Server) -> None:
         print(f"Listing ?{query.split('=')[0]} with 100,000 runs against 1,000: {ratio:.2f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def arguments(description: str | None) -> tuple[str, Path]:
+    """The binary, and a log of 50 MB."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path, help="for the log and the databases: on a real disk")
     parser.add_argument("--coroner", default="target/release/coroner")
-    arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    log = arguments.folder.resolve() / "flat-50.log"
+    given = parser.parse_args()
+    given.folder.mkdir(parents=True, exist_ok=True)
+    log = given.folder.resolve() / "flat-50.log"
     if not log.exists():
         shapes.write(log, shapes.SHAPES["flat"], 50)
-    with serving(arguments.coroner, log) as server:
+    return given.coroner, log
+
+
+def main() -> None:
+    coroner, log = arguments(__doc__)
+    with serving(coroner, log) as server:
         time.sleep(2)
         print(f"Idle after starting: {server.mebibytes():.0f} MiB")
         alert_to_report(server)
         flood(server)
         time.sleep(15)
         print(f"Idle after all that: {server.mebibytes():.0f} MiB")
-    with serving(arguments.coroner, log) as few, serving(arguments.coroner, log) as many:
+    with serving(coroner, log) as few, serving(coroner, log) as many:
         listing(few, many)
 
 

@@ -2,7 +2,7 @@
 
 use coroner_tools::time::{DAY, Micros};
 
-use super::{Store, new_id, transaction::Tx};
+use super::{Listed, Store, new_id, transaction::Tx};
 
 /// Where a thread is to be opened.
 #[derive(Clone, Default)]
@@ -75,6 +75,10 @@ impl Store {
         let query =
             sqlx::query_as("SELECT * FROM threads WHERE incident = $1 AND platform = $2 AND channel = $3");
         Ok(query.bind(incident).bind(platform).bind(channel).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn was_asked_in(&self, question: &Listed, thread: &Thread) -> anyhow::Result<bool> {
+        Ok(self.request(&question.id).await?.asked_in.as_ref() == Some(&thread.id))
     }
 
     pub async fn open_thread(&self, incident: &str, venue: Venue) -> anyhow::Result<()> {

@@ -25,7 +25,7 @@ fn every_documented_call_needs_a_key_and_the_right_role(size: Size) {
             item.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), path))
         })
         .collect();
-    assert_eq!(calls.len(), 11);
+    assert_eq!(calls.len(), 22);
     for (method, path) in calls {
         let status = |key| bot.call(key, &method, &path.replace("{sender}", "grafana"), &json!({})).0;
         let allowed: Vec<_> = ["alerts", "viewer", "responder", KEY]
@@ -34,7 +34,7 @@ fn every_documented_call_needs_a_key_and_the_right_role(size: Size) {
             .collect();
         let expected = match (&*method, &**path) {
             (_, "/api/audit") => vec![KEY],
-            (_, "/api/alerts/{sender}") => vec!["alerts", "responder", KEY],
+            (_, "/api/alerts/{sender}" | "/api/changes") => vec!["alerts", "responder", KEY],
             ("GET", _) => vec!["viewer", "responder", KEY],
             _ => vec!["responder", KEY],
         };

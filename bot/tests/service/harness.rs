@@ -262,12 +262,40 @@ impl Bot {
     }
 
     pub fn planted_commit(&self) -> String {
-        let log = Command::new("git")
-            .args(["log", "--format=%H", "-Sfor item in"])
-            .current_dir(self.path("repo"))
-            .output();
-        String::from_utf8(log.unwrap().stdout).unwrap().trim().into()
+        self.git(&["log", "--format=%H", "-Sfor item in"])
     }
+
+    /// In the demo's repository.
+    #[track_caller]
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=Sam", "-c", "user.email=sam@example.invalid"])
+            .env("GIT_CONFIG_GLOBAL", "/dev/null");
+        let output = git.args(arguments).current_dir(self.path("repo")).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().into()
+    }
+
+    /// Adds to the end of the settings.
+    pub fn configure(&self, more: &str) {
+        let settings = std::fs::read_to_string(self.path("coroner.toml")).unwrap();
+        std::fs::write(self.path("coroner.toml"), format!("{settings}\n{more}\n")).unwrap();
+    }
+
+    /// A command's exit code and its JSON.
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> (i32, Value) {
+        let output = self.command(arguments).args(["--format", "json"]).output().unwrap();
+        let document = serde_json::from_slice(&output.stdout);
+        (
+            output.status.code().unwrap(),
+            document.unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr))),
+        )
+    }
+}
+
+pub fn free_address() -> String {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
 }
 
 pub fn answer(request: RequestBuilder) -> (u16, Value) {

@@ -16,12 +16,18 @@ mod access;
 mod alerts;
 mod api;
 mod chaos;
+mod chat;
 mod crashes;
+mod fixes;
 mod harness;
+mod models;
 mod operation;
 mod order;
+mod page;
 mod prometheus;
 mod receiver;
+mod sources;
+mod upgrades;
 
 use harness::*;
 use serde_json::{Value, json};

@@ -12,10 +12,6 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{receiver::Receiver, *};
 
-fn free_address() -> String {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
-}
-
 /// Moves the demo's logs so that they end now. Returns what the service would log if it then recovered.
 fn bring_up_to_date(bot: &Bot) -> String {
     let shift = Timestamp::now().duration_since(ONSET.parse().unwrap()) - SignedDuration::from_mins(15);

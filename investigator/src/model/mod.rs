@@ -107,7 +107,9 @@ impl Door<'_> {
         // Reasoning can spend all the room before the first word of the answer.
         for room in [usual, 2 * usual] {
             let reply = self.pay_for(name, &prompt.fitted(context - room), room)?;
-            if !reply.text.trim().is_empty() || !reply.calls.is_empty() {
+            let is_half =
+                reply.is_cut && room == usual && (prompt.schema.is_some() || !reply.calls.is_empty());
+            if !is_half && (!reply.text.trim().is_empty() || !reply.calls.is_empty()) {
                 return Ok(reply);
             } else if !reply.is_cut {
                 break;
@@ -204,7 +206,18 @@ fn send(settings: &ModelSettings, body: &Value) -> Result<Reply, Failure> {
         (failure.may_pass() && !failure.body.contains("insufficient_quota"))
             || failure.body.contains("tool_use_failed")
     };
-    let reply = http::json_of(client.send_while(request.json(body), again)?);
+    let reply = match client.send_while(request.json(body), again) {
+        Ok(response) => http::json_of(response),
+        // Some of OpenAI's models take tools here only with no reasoning, and older ones refuse the setting.
+        Err(failure)
+            if failure.body.contains("tools with reasoning_effort") && body["reasoning_effort"] != "none" =>
+        {
+            let mut plain = body.clone();
+            plain["reasoning_effort"] = "none".into();
+            return send(settings, &plain);
+        }
+        Err(failure) => return openai::unfinished(&failure.body).ok_or(failure),
+    };
     let reply =
         reply.and_then(|reply| if is_anthropic { anthropic::reply(&reply) } else { openai::reply(&reply) });
     reply.map_err(|message| Failure { status: 502, ..refused(message) })

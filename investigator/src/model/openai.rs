@@ -84,3 +84,11 @@ pub fn reply(body: &Value) -> Result<Reply, String> {
         cost: usage["cost"].as_f64(),
     })
 }
+
+/// Groq reports JSON that is malformed or cut off as an error. It is a reply like any other, which can be repaired.
+pub fn unfinished(failure: &str) -> Option<Reply> {
+    let error = serde_json::from_str::<Value>(failure).ok()?["error"].take();
+    let is_cut = error.to_string().contains("max completion tokens reached");
+    let text = error["failed_generation"].as_str().filter(|_| !is_cut).unwrap_or_default().into();
+    (error["code"] == "json_validate_failed").then(|| Reply { text, is_cut, ..Reply::default() })
+}

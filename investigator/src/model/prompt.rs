@@ -86,6 +86,12 @@ impl Prompt {
         let mut fitted = self.clone();
         fitted.parts().into_iter().for_each(|part| *part = redact(part));
         while fitted.tokens() > tokens {
+            // Signed reasoning is refused once anything before it has changed.
+            for turn in &mut fitted.turns {
+                if let Turn::Assistant(reply) = turn {
+                    reply.thinking = Value::Null;
+                }
+            }
             if let Some(longest) = fitted
                 .parts()
                 .into_iter()

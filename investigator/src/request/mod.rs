@@ -54,6 +54,8 @@ pub struct Request {
     pub uses_model: bool,
     /// Whoever asked may not query raw logs, so neither may the model on their behalf.
     pub hides_logs: bool,
+    /// The chat thread in which a question was asked, and the only one that hears its answer.
+    pub asked_in: Option<String>,
     /// How often a person has asked to retry. Each allows the model another budget.
     pub grants: u32,
     pub checks: Vec<crate::fix::Check>,

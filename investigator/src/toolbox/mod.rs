@@ -134,7 +134,11 @@ impl Tool {
             properties.insert(name.into(), json!({"type": kind, "description": description}));
             required.extend((!marked.contains('?')).then_some(name));
         }
-        let parameters = json!({"type": "object", "properties": properties, "required": required});
+        let mut parameters = json!({"type": "object", "properties": properties});
+        // Groq refuses an empty list.
+        if !required.is_empty() {
+            parameters["required"] = required.into();
+        }
         ToolSpec { name: self.name, description: self.description, parameters }
     }
 }

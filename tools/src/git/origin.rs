@@ -99,6 +99,8 @@ impl Origin<'_> {
             objects.as_os_str().as_encoded_bytes(),
         )
         .map_err(|error| error.to_string())?;
+        // Without this, git would look for the parents that a shallow clone lacks.
+        let _ = std::fs::copy(repo.git.commondir().join("shallow"), scratch.path().join("shallow"));
         let refspec = format!("{commit}:refs/heads/{branch}");
         self.git(scratch.path(), &["push", "--quiet", "--", self.url, &refspec], cancel).map(drop)
     }
@@ -127,6 +129,16 @@ impl Origin<'_> {
         let finished = process::run(git, Instant::now() + PATIENCE, 1 << 20, cancel)
             .map_err(|error| format!("git cannot be run: {error}"))?;
         match finished.exit {
+            // GitLab redirects to this spelling, and a token follows no redirect.
+            Exit::Code(1..)
+                if !self.url.ends_with(".git")
+                    && process::tail(&finished.stderr, 300).contains("error: 301") =>
+            {
+                let url = format!("{}.git", self.url.trim_end_matches('/'));
+                let arguments: Vec<&str> =
+                    arguments.iter().map(|word| if *word == self.url { &url } else { *word }).collect();
+                Origin { url: &url, ..*self }.git(git_dir, &arguments, cancel)
+            }
             Exit::Code(0) => Ok(process::tail(&finished.stdout, 1000)),
             Exit::Code(_) => Err(process::tail(&finished.stderr, 300).replace('`', "'").replace('\n', " ")),
             _ => Err("git took too long".into()),

@@ -108,7 +108,9 @@ impl Repo {
         // A repository of the objects alone has no index and no working files to be compared with.
         let mut objects = Repository::from_odb(self.git.odb().map_err(failed)?).map_err(failed)?;
         objects.set_workdir(folder, false).map_err(failed)?;
-        objects.set_index(&mut git2::Index::new().map_err(failed)?).map_err(failed)?;
+        objects
+            .set_index(&mut git2::Index::open(&folder.join(".git/index")).map_err(failed)?)
+            .map_err(failed)?;
         let tree = objects.find_object(self.commit(commit)?.tree_id(), None).map_err(failed)?;
         objects.checkout_tree(&tree, Some(&mut options)).map_err(failed)
     }

@@ -264,6 +264,8 @@ impl Reader {
                     || fields.has(Role::Bundle)
                     || fields.has(Role::Value)
                     || !fields.has(Role::Time)
+                    // journald gives this priority to whatever a service prints.
+                    || fields.bytes(Role::Level) == b"6"
                     || at(fields.bytes(Role::Message), 0) == b'{')
                     && self.carrier(line, fields, context, sink)
                 {

@@ -37,7 +37,8 @@ pub(super) struct Journald {
 
 impl Journald {
     pub fn program(&self) -> Program {
-        let usual = "journalctl --no-pager --quiet --all --output=json --since=@{{since_unix}} --until=@{{until_unix}}";
+        let usual =
+            "journalctl --no-pager --all --output=json --since=@{{since_unix}} --until=@{{until_unix}}";
         let mut command: Vec<String> = usual.split(' ').map(String::from).collect();
         command.push(format!("--unit={}", self.journald));
         command.extend(self.directory.iter().map(|folder| format!("--directory={}", folder.display())));
@@ -109,6 +110,10 @@ impl Program {
                 (Some(reason), _) if spool.size() == 0 => return Err(reason),
                 (Some(reason), _) => {
                     vec![format!("cut short, so nothing after its last line is judged: {reason}")]
+                }
+                // journalctl tells in this way of journals that it may not read.
+                (None, None) if spool.size() == 0 && !process::tail(&finished.stderr, 200).is_empty() => {
+                    return Err(format!("it printed nothing but: {}", process::tail(&finished.stderr, 300)));
                 }
                 (None, whole) => Vec::from_iter(whole.map(|whole| cut_short(&fetch.over_budget(), whole))),
             };

@@ -106,10 +106,12 @@ impl Elastic {
         ];
         filters.extend(query.map(|query| json!({"query_string": {"query": query}})));
         let mut sort = vec![json!({time: {"order": order, "numeric_type": "date_nanos"}})];
-        sort.extend(self.order_field.iter().map(|field| json!({field: order})));
-        // Time alone would skip or repeat ties. OpenSearch has had `_shard_doc` only since 3.3.
-        let unique: &[&str] =
-            if self.opensearch.is_some() { &["_doc", "_index", "_id"] } else { &["_shard_doc"] };
+        sort.extend(
+            self.order_field.iter().map(|field| json!({field: {"order": order, "unmapped_type": "long"}})),
+        );
+        // Time alone would skip or repeat ties. OpenSearch has had `_shard_doc` only since 3.3, and sorting
+        // by `_id` would load every id onto its heap.
+        let unique: &[&str] = if self.opensearch.is_some() { &["_doc", "_index"] } else { &["_shard_doc"] };
         sort.extend(unique.iter().map(|field| json!({*field: order})));
         let wanted: Vec<_> = self.line_field.iter().chain(&self.stream_field).collect();
         let source = if self.line_field.is_some() { json!(wanted) } else { json!(true) };
@@ -132,13 +134,20 @@ fn field<'a>(document: &'a RawValue, name: &str) -> Option<Cow<'a, str>> {
 impl Pager for Cursor<'_> {
     fn turn(&mut self, streams: &mut Streams) -> Result<Option<i64>, String> {
         self.search["pit"] = json!({"id": *self.point.borrow(), "keep_alive": KEEP_ALIVE});
-        let slim = [("filter_path", "pit_id,timed_out,_shards.failed,hits.hits._source,hits.hits.sort")];
+        let slim = [(
+            "filter_path",
+            "pit_id,timed_out,_shards.failed,_shards.failures.reason,hits.hits._source,hits.hits.sort",
+        )];
         self.client.read(self.client.post(&["_search"]).query(&slim).json(&self.search), &mut self.reply)?;
-        let reply: Reply = http::parse(&self.reply)?;
+        let mut reply: Reply = http::parse(&self.reply)?;
         if reply.timed_out || reply.shards["failed"].as_u64() > Some(0) {
-            return Err("some of its shards failed or timed out".into());
+            let reason = reply.shards["failures"][0]["reason"]["reason"].as_str().unwrap_or("they timed out");
+            return Err(format!("some of its shards failed: {reason}"));
         }
         reply.pit_id.into_iter().for_each(|id| *self.point.borrow_mut() = id);
+        // Two shards' documents may sort alike, so the last of a full page wait for the next, which has them all.
+        let last = reply.hits.hits.get(PAGE - 1).map(|hit| hit.sort.get());
+        reply.hits.hits.retain(|hit| Some(hit.sort.get()) != last);
         let nanos = |hit: &Hit| {
             hit.sort.get()[1..]
                 .split(',')
@@ -171,7 +180,7 @@ impl Pager for Cursor<'_> {
                 paging::stream_name(|label| (label == "filename" && !stream.is_empty()).then_some(&*stream));
             streams.put(&name, self.direction, &entries)?;
         }
-        let Some(last) = reply.hits.hits.get(PAGE - 1) else { return Ok(None) };
+        let Some(last) = last.and(reply.hits.hits.last()) else { return Ok(None) };
         self.search["search_after"] = http::parse(last.sort.get().as_bytes())?;
         Ok(Some(nanos(last)))
     }

@@ -113,11 +113,8 @@ impl Forge {
             ]
             .concat();
             let all = project.pages(&["deployments"], &query, is_old)?;
-            for deploy in all
-                .iter()
-                .filter(|deploy| time_of(&deploy["created_at"]) < Some(window.until))
-                .take(MOST_DEPLOYS)
-            {
+            let mut live = 0;
+            for deploy in all.iter().filter(|deploy| time_of(&deploy["created_at"]) < Some(window.until)) {
                 if self.gitlab.is_some() {
                     add(
                         time_of(&deploy["deployable"]["finished_at"]).or(time_of(&deploy["updated_at"])),
@@ -129,7 +126,12 @@ impl Forge {
                 let statuses =
                     project.pages(&["deployments", &deploy["id"].to_string(), "statuses"], &[], |_| false)?;
                 let successes = statuses.iter().filter(|status| status["state"] == "success");
-                add(successes.filter_map(|status| time_of(&status["created_at"])).min(), &deploy["sha"]);
+                let time = successes.filter_map(|status| time_of(&status["created_at"])).min();
+                add(time, &deploy["sha"]);
+                live += usize::from(time.is_some());
+                if live == MOST_DEPLOYS {
+                    break;
+                }
             }
         }
         if self.releases {

@@ -82,6 +82,8 @@ impl Failure {
         let mut bytes = Vec::new();
         let _ = response.take(64 << 10).read_to_end(&mut bytes);
         let body = crate::bytes::text(&bytes);
+        // GitHub asks for a minute where it names no time.
+        let wait = wait.or(body.contains("secondary rate limit").then_some(Duration::from_secs(60)));
         let advice = match status.as_u16() {
             401 | 403 if wait.is_none() => "; check its token, which may have expired",
             301..=308 => "; give the address that it redirects to",

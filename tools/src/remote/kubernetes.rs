@@ -92,8 +92,9 @@ fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-fn containers(pod: &Value) -> &[Value] {
-    list(&pod["status"]["containerStatuses"])
+/// With those that run first, such as a migration, and sidecars.
+fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    ["containerStatuses", "initContainerStatuses"].into_iter().flat_map(|kind| list(&pod["status"][kind]))
 }
 
 impl Cluster<'_> {
@@ -113,7 +114,7 @@ impl Cluster<'_> {
     fn logs(&self, pods: &[Value], only: Option<&str>) -> Fetched {
         let mut logs = Vec::new();
         for (pod, status) in
-            pods.iter().flat_map(|pod| containers(pod).iter().map(move |status| (name(pod), status)))
+            pods.iter().flat_map(|pod| containers(pod).map(move |status| (name(pod), status)))
         {
             let container = status["name"].as_str().unwrap_or_default();
             let [state, last] = [&status["state"], &status["lastState"]["terminated"]];
@@ -243,9 +244,14 @@ fn rollouts(sets: &[Value], pods: &[Value], only: Option<&str>) -> Vec<(Micros, 
     for set in sets {
         let containers = list(&set["spec"]["template"]["spec"]["containers"]);
         let container = containers.iter().find(|container| only.is_none_or(|only| container["name"] == only));
-        let image = container
-            .and_then(|container| container["image"].as_str()?.split('@').next()?.rsplit('/').next());
-        let Some((_, tag)) = image.and_then(|image| image.split_once(':')) else { continue };
+        let image = container.and_then(|container| container["image"].as_str()?.rsplit('/').next());
+        // A tag, or else the start of a digest.
+        let Some(tag) = image.and_then(|image| match image.split_once("@sha256:") {
+            Some((named, digest)) => named.split_once(':').map(|(_, tag)| tag).or(digest.get(..12)),
+            None => image.split_once(':').map(|(_, tag)| tag),
+        }) else {
+            continue;
+        };
         let was_reused =
             set["metadata"]["annotations"]["deployment.kubernetes.io/revision-history"].is_string();
         let own = pods.iter().filter(|pod| pod["metadata"]["ownerReferences"][0]["name"] == name(set));
@@ -274,9 +280,13 @@ fn mishaps(pods: &[Value], sets: &[Value], events: &[Value]) -> Vec<Value> {
         let about = event["involvedObject"]["name"].as_str().unwrap_or_default();
         pods.iter().any(|pod| name(pod) == about) || sets.iter().any(|set| about.starts_with(name(set)))
     };
-    let warnings = events.iter().filter(is_ours).filter_map(|event| {
-        let time = time_of(&event["firstTimestamp"]).or(time_of(&event["eventTime"]));
-        record(time, "warn", format!("{}: {}", event["reason"].as_str()?, event["message"].as_str()?))
+    let warnings = events.iter().filter(is_ours).flat_map(|event| {
+        // One that recurs is a single event, with its first and last times.
+        let first = time_of(&event["firstTimestamp"]).or(time_of(&event["eventTime"]));
+        let last = time_of(&event["lastTimestamp"]).filter(|last| Some(*last) != first);
+        [first, last].into_iter().filter_map(move |time| {
+            record(time, "warn", format!("{}: {}", event["reason"].as_str()?, event["message"].as_str()?))
+        })
     });
     kills.chain(warnings).collect()
 }

@@ -20,15 +20,15 @@ const MOST_SERIES: usize = 50;
 const USUAL: [(&str, &str); 5] = [
     (
         "cpu_cores",
-        r#"sum by (pod) (rate(container_cpu_usage_seconds_total{container!="",$}[2m])) or rate(process_cpu_seconds_total{$}[2m])"#,
+        r#"sum by (pod) (rate(container_cpu_usage_seconds_total{container!="",$}[2m])) or on (pod) rate(process_cpu_seconds_total{$}[2m])"#,
     ),
     (
         "memory_bytes",
-        r#"sum by (pod) (container_memory_working_set_bytes{container!="",$}) or process_resident_memory_bytes{$}"#,
+        r#"sum by (pod) (container_memory_working_set_bytes{container!="",$}) or on (pod) process_resident_memory_bytes{$}"#,
     ),
     (
         "restarts",
-        "sum by (pod) (increase(kube_pod_container_status_restarts_total{$}[5m])) or changes(process_start_time_seconds{$}[5m])",
+        "sum by (pod) (increase(kube_pod_container_status_restarts_total{$}[5m])) or on (pod) changes(process_start_time_seconds{$}[5m])",
     ),
     (
         "cpu_throttled_share",

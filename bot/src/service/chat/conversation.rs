@@ -112,7 +112,9 @@ async fn answer_once(chat: &Chat, heard: &Heard) -> anyhow::Result<Response> {
                 label: "What was the real cause?",
             });
         }
-        _ if !heard.files.is_empty() && thread.is_some() => turn.attach().await,
+        (Command::Help | Command::Ask(_), _) if !heard.files.is_empty() && thread.is_some() => {
+            turn.attach().await
+        }
         _ => turn.obey(command, run).await,
     };
     let message = match said {
@@ -236,10 +238,14 @@ impl Turn<'_> {
                 let answers = self
                     .runs(Filter { incident: Some(run.incident.clone()), ..Filter::of(Work::Question) }, 5)
                     .await?;
-                for run in [run]
-                    .iter()
-                    .chain(answers.iter().filter(|answer| narration::is_from(answer, self.chat.name)))
-                {
+                for run in [run].iter().chain(&answers) {
+                    let may_show = match self.thread {
+                        Some(thread) if !run.is_investigation() => store.was_asked_in(run, thread).await?,
+                        _ => run.is_investigation(),
+                    };
+                    if !may_show {
+                        continue;
+                    }
                     if let Some(item) =
                         store.report(&run.id).await?.as_ref().and_then(|report| report.find(&id))
                     {
@@ -360,6 +366,7 @@ impl Turn<'_> {
         let mut request = self.chat.service.store.following(&run, work, text).await??;
         request.hides_logs =
             work == Work::Question && FollowUp::read(text).is_none() && !self.is_responder().await;
+        request.asked_in = self.thread.map(|thread| thread.id.clone());
         self.submit(request, Some(&run), None).await
     }
 
@@ -404,7 +411,8 @@ impl Turn<'_> {
             _ => self.subject(named).await?,
         };
         let store = &self.chat.service.store;
-        let report = store.report(&run.id).await?.ok_or(Refusal::NoReport)?;
+        let report =
+            store.report(&run.id).await?.filter(|_| run.is_investigation()).ok_or(Refusal::NoReport)?;
         let Some(thread) = store.thread_of(&run.incident, self.chat.name, self.channel).await? else {
             // It has no thread here yet. Opening one tells all of it.
             store

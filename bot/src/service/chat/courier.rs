@@ -187,14 +187,10 @@ impl Round {
         let mut names: Vec<String> =
             store.posts(&self.thread.id).await?.into_iter().map(|post| post.name).collect();
         let latest = reported(runs).map(|run| &run.id);
-        // A question that was asked elsewhere is answered there.
-        let is_told = |run: &&Listed| {
-            Some(&run.id) == latest
-                || (!run.is_investigation()
-                    && (run.work != Work::Question.name() || narration::is_from(run, self.chat.name)))
-        };
-        let runs: Vec<&Listed> = runs.iter().rev().filter(is_told).collect();
-        for run in runs {
+        for run in runs.iter().rev().filter(|run| Some(&run.id) == latest || !run.is_investigation()) {
+            if run.work == Work::Question.name() && !store.was_asked_in(run, &self.thread).await? {
+                continue;
+            }
             let revision = store.revision(&run.id).await?;
             let has_failed = run.status == "failed" && !run.is_investigation();
             let prefix = if has_failed {

@@ -48,10 +48,6 @@ pub fn short_id(run: &str) -> String {
     run[run.len().saturating_sub(8)..].into()
 }
 
-pub fn is_from(run: &Listed, platform: &str) -> bool {
-    run.lane.as_ref().is_some_and(|lane| lane.starts_with(&format!("{platform}:")))
-}
-
 pub fn named(prefix: &str, posts: &[Post]) -> serde_json::Result<Vec<(String, String)>> {
     posts
         .iter()

@@ -158,5 +158,7 @@ fn weigh(
         (Some(commit), _) => verify::commit(tools, case, commit, blame.mark.trim()),
         (_, Some(name)) => verify::dependency(tools, case, name, blame.mark.trim()),
     };
-    finding.map(Some).or_else(|veto| if agrees { Ok(None) } else { Err(veto) })
+    finding.map(Some).or_else(|veto| {
+        if agrees && measured.outcome != Outcome::Inconclusive { Ok(None) } else { Err(veto) }
+    })
 }

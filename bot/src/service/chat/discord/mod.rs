@@ -211,9 +211,17 @@ impl EventHandler for Inbound {
 
     async fn message(&self, _: Context, message: Message) {
         let Some(own) = self.discord.user.get().filter(|_| !message.author.bot) else { return };
-        let Some(text) = after_mention(&message.content, &[format!("<@{own}>"), format!("<@!{own}>")]) else {
-            return;
-        };
+        let mut mentions = vec![format!("<@{own}>"), format!("<@!{own}>")];
+        // Discord's picker often gives the role that it made for the bot, under the same name.
+        if let Some(guild) = message.guild_id.filter(|_| !message.mention_roles.is_empty()) {
+            let roles = self.discord.http.get_guild_roles(guild).await.unwrap_or_default().into_iter();
+            let roles = roles
+                .filter(|role| role.tags.bot_id == Some(*own) && message.mention_roles.contains(&role.id));
+            mentions.extend(roles.map(|role| format!("<@&{}>", role.id)));
+        }
+        // The text of a message that mentions only the role is withheld, so that gets the help.
+        let withheld = (message.content.is_empty() && mentions.len() > 2).then_some("");
+        let Some(text) = after_mention(&message.content, &mentions).or(withheld) else { return };
         let heard = Heard {
             id: message.id.to_string(),
             thread: Some(message.channel_id.to_string()),

@@ -20,9 +20,11 @@ use crate::{service::telemetry::trouble, settings::ChatSettings};
 const DOMAINS: [&str; 2] = ["slack.com", "slack-gov.com"];
 /// How long a user's zone and a group's members are remembered.
 const REMEMBER: Duration = Duration::from_secs(60);
-const CLOSED: [&str; 9] = [
+/// Beginnings of the errors that last until a person changes something.
+const CLOSED: [&str; 15] = [
     "not_in_channel", "channel_not_found", "is_archived", "restricted_action", "invalid_auth", "not_authed",
-    "token_revoked", "account_inactive", "missing_scope",
+    "token_revoked", "token_expired", "account_inactive", "missing_scope", "ekm_access_denied",
+    "access_denied", "no_permission", "team_access_not_granted", "org_login_required",
 ];
 /// These may follow a success.
 const PASSING: [&str; 4] = ["internal_error", "fatal_error", "service_unavailable", "request_timeout"];
@@ -90,7 +92,7 @@ impl Slack {
             _ if reply["ok"] == true => Ok(reply),
             "ratelimited" | "rate_limited" => Err(throttled),
             code if PASSING.contains(&code) => Err(anyhow!("{method} answered {code}").into()),
-            code if CLOSED.contains(&code) => Err(Fault::Closed(code.into())),
+            code if CLOSED.iter().any(|closed| code.starts_with(closed)) => Err(Fault::Closed(code.into())),
             code => Err(Fault::Refused(coroner_tools::services::tidy(code))),
         }
     }
@@ -167,7 +169,9 @@ impl Platform for Slack {
         };
         match shared.await {
             // An app that may not upload can still say the rest.
-            Err(Fault::Closed(code)) if code == "missing_scope" => Err(Fault::Refused(code)),
+            Err(Fault::Closed(code)) if ["missing_scope", "not_in_channel"].contains(&&*code) => {
+                Err(Fault::Refused(code))
+            }
             shared => shared.map(drop),
         }
     }

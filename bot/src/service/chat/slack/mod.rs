@@ -106,7 +106,8 @@ fn translate(payload: &Value) -> Option<Heard> {
     let (event, optional) = (&payload["event"], |value: &Value| value.as_str().map(String::from));
     let of_click = || Heard {
         id: text(&payload["trigger_id"]),
-        workspace: text(&payload["team"]["id"]),
+        // In a shared channel, `team` is the app's workspace, and not always the person's.
+        workspace: optional(&payload["user"]["team_id"]).unwrap_or(text(&payload["team"]["id"])),
         user: text(&payload["user"]["id"]),
         name: text(&payload["user"]["id"]),
         reply_to: optional(&payload["response_url"]),
