@@ -115,7 +115,9 @@ def run_trial(coroner: str, case: Path, settings: Path | None = None) -> Trial:
     with tempfile.TemporaryDirectory(prefix="coroner-trial-") as folder:
         try:
             report = _investigate(coroner, case, facts, Path(folder), settings)
-            return Trial(case, truth, has_repo, report["outcome"], report["hypotheses"], model=report.get("model"))
+            return Trial(
+                case, truth, has_repo, report["outcome"], report["hypotheses"], model=report.get("model")
+            )
         except (OSError, ValueError, KeyError, subprocess.SubprocessError) as error:
             return Trial(case, truth, has_repo, failure=f"a failed run: {error}")
 
@@ -124,7 +126,12 @@ def _investigate(coroner: str, case: Path, facts: Json, folder: Path, settings: 
     shutil.copytree(case / "logs", folder / "logs")
     options = {"--logs": "logs", "--service": facts.get("service"), "--at": facts.get("alert_time")}
     options |= {"--repo": _stage_repository(case, facts, folder), "--format": "json"}
-    command = [coroner, "investigate", facts["description"], f"--config={settings}" if settings else "--no-model"]
+    command = [
+        coroner,
+        "investigate",
+        facts["description"],
+        f"--config={settings}" if settings else "--no-model",
+    ]
     command += [word for option, value in options.items() if value for word in (option, value)]
     # The user's own settings must not change the figures.
     env = {key: value for key, value in os.environ.items() if not key.startswith("CORONER_")}

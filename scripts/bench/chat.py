@@ -25,7 +25,11 @@ verdict = threading.Event()
 
 
 def slack(path: str, _: dict[str, str], body: bytes) -> str:
-    if path.startswith("/chat.") and "got slower" in (form := unquote_plus(body.decode())) and "thread_ts" not in form:
+    if (
+        path.startswith("/chat.")
+        and "got slower" in (form := unquote_plus(body.decode()))
+        and "thread_ts" not in form
+    ):
         verdict.set()
     # With no address to upload to, files are left out.
     return json.dumps({"ok": True, "ts": f"{time.time():.6f}"})
@@ -38,7 +42,9 @@ def command(server: Server, text: str, user: str) -> float:
     signature = hmac.new(b"secret", f"v0:{now}:".encode() + body, hashlib.sha256).hexdigest()
     headers = {"x-slack-request-timestamp": now, "x-slack-signature": f"v0={signature}"}
     began = time.monotonic()
-    with urllib.request.urlopen(urllib.request.Request(f"http://{server.address}/api/slack", body, headers)) as reply:
+    with urllib.request.urlopen(
+        urllib.request.Request(f"http://{server.address}/api/slack", body, headers)
+    ) as reply:
         if b"Investigating" not in (said := reply.read()):
             raise RuntimeError(said)
     return time.monotonic() - began
@@ -56,11 +62,15 @@ def main() -> None:
                 raise RuntimeError("no verdict was posted")
             took.append(time.monotonic() - began)
             time.sleep(1)
-        print(f"Command to verdict in the channel: median {statistics.median(took):.2f} s, worst {max(took):.2f} s")
+        print(
+            f"Command to verdict in the channel: median {statistics.median(took):.2f} s, worst {max(took):.2f} s"
+        )
         with busy(server):
             took = [command(server, "investigate shop is slow", f"U{place % 4}") for place in range(500)]
         cuts = statistics.quantiles(took, n=100)
-        print(f"Acknowledgement while investigations run: p50 {cuts[49] * 1000:.0f} ms, p99 {cuts[98] * 1000:.0f} ms")
+        print(
+            f"Acknowledgement while investigations run: p50 {cuts[49] * 1000:.0f} ms, p99 {cuts[98] * 1000:.0f} ms"
+        )
 
 
 if __name__ == "__main__":

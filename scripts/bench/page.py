@@ -15,7 +15,9 @@ LOADED = "performance.getEntriesByType('navigation').map(entry => [entry.respons
 
 def lengthen(server: Server, run: str) -> None:
     """Puts model calls in front of the run's last event, since they are what makes a long run long."""
-    call = """{"type":"called","step":0,"call":{"provider":"simulated","model":"m","started":0,"finished":1}}"""
+    call = (
+        """{"type":"called","step":0,"call":{"provider":"simulated","model":"m","started":0,"finished":1}}"""
+    )
     with closing(sqlite3.connect(server.database)) as database, database:
         last, time, version = database.execute("SELECT max(seq), time, schema_version FROM events").fetchone()
         database.execute("UPDATE events SET seq = ? WHERE seq = ?", (EVENTS, last))
@@ -39,7 +41,10 @@ def main() -> None:
         server.await_report(run)
         lengthen(server, run)
         fill(server, 100_000)
-        browser, url = playwright.chromium.launch(executable_path=shutil.which("chromium")), f"http://{server.address}"
+        browser, url = (
+            playwright.chromium.launch(executable_path=shutil.which("chromium")),
+            f"http://{server.address}",
+        )
         page = browser.new_page(extra_http_headers={"Authorization": f"Bearer {KEY}"})
         print("The list of 100,000 runs:", load(page, url, "Older"))
         print("A search of them that finds nothing:", load(page, f"{url}/?search=absent", "Nothing matches"))

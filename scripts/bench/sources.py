@@ -49,9 +49,14 @@ class Store:
     def elasticsearch(self, body: bytes) -> str:
         search = json.loads(body)
         bounds = search["query"]["bool"]["filter"][0]["range"]["time"]
-        page = self.places(nanos(bounds["gte"]), nanos(bounds["lt"]), search["sort"][0]["time"]["order"] == "asc")
+        page = self.places(
+            nanos(bounds["gte"]), nanos(bounds["lt"]), search["sort"][0]["time"]["order"] == "asc"
+        )
         start = page.index(search["search_after"][1]) + 1 if "search_after" in search else 0
-        hits = (f'{{"_source":{self.lines[n]},"sort":[{self.times[n]},{n}]}}' for n in page[start:][: search["size"]])
+        hits = (
+            f'{{"_source":{self.lines[n]},"sort":[{self.times[n]},{n}]}}'
+            for n in page[start:][: search["size"]]
+        )
         return f'{{"timed_out":false,"_shards":{{"failed":0}},"hits":{{"hits":[{",".join(hits)}]}}}}'
 
     def answer(self, path: str, query: dict[str, str], body: bytes) -> str:
@@ -61,7 +66,11 @@ class Store:
             case "_search":
                 return self.elasticsearch(body)
             case "pods":
-                status = {"containerStatuses": [{"name": "shop", "state": {"running": {"startedAt": iso(shapes.START)}}}]}
+                status = {
+                    "containerStatuses": [
+                        {"name": "shop", "state": {"running": {"startedAt": iso(shapes.START)}}}
+                    ]
+                }
                 return json.dumps({"items": [{"metadata": {"name": "shop-1"}, "status": status}]})
             case "log":
                 lines = self.lines[bisect_left(self.times, nanos(query["sinceTime"])) :]
@@ -78,20 +87,46 @@ def serve(log: Path, urls: "Queue[str]") -> None:
 def compare(coroner: str, folder: Path, count: int) -> None:
     log, rng = folder / f"lines-{count}.log", random.Random(1)
     with log.open("w") as file:
-        file.writelines(shapes.flat(request, rng) + "\n" for request in shapes.requests(count // shapes.SPAN_S + 1, rng))
+        file.writelines(
+            shapes.flat(request, rng) + "\n" for request in shapes.requests(count // shapes.SPAN_S + 1, rng)
+        )
     # In a process of its own, since a child's peak memory starts from its parent's.
     urls: Queue[str] = multiprocessing.Queue()
     server = multiprocessing.Process(target=serve, args=(log, urls), daemon=True)
     server.start()
     url, settings = urls.get(), folder / "sources.toml"
-    services = {"file": json.dumps(str(log))} | {name: source.replace("URL", url) for name, source in SOURCES.items()}
-    settings.write_text("".join(f"[services.{name.lower()}]\nlogs = [{logs}]\n" for name, logs in services.items()))
-    window = ["--since", iso(shapes.START), "--until", iso(shapes.START + shapes.SPAN_S), "--at", iso(shapes.ONSET + 300)]
-    command = [coroner, "--config", str(settings), "investigate", "slow", "--format", "json", *window, "--service"]
+    services = {"file": json.dumps(str(log))} | {
+        name: source.replace("URL", url) for name, source in SOURCES.items()
+    }
+    settings.write_text(
+        "".join(f"[services.{name.lower()}]\nlogs = [{logs}]\n" for name, logs in services.items())
+    )
+    window = [
+        "--since",
+        iso(shapes.START),
+        "--until",
+        iso(shapes.START + shapes.SPAN_S),
+        "--at",
+        iso(shapes.ONSET + 300),
+    ]
+    command = [
+        coroner,
+        "--config",
+        str(settings),
+        "investigate",
+        "slow",
+        "--format",
+        "json",
+        *window,
+        "--service",
+    ]
     for name in SOURCES:
         pairs = [(cost([*command, name.lower()]), cost([*command, "file"])) for _ in range(3)]
         remote, file_cost = (median(list(side)) for side in zip(*pairs, strict=True))
-        read = [sum(source["events"] for source in json.loads(side.output)["sources"]) for side in (remote, file_cost)]
+        read = [
+            sum(source["events"] for source in json.loads(side.output)["sources"])
+            for side in (remote, file_cost)
+        ]
         if read[0] != read[1]:
             raise RuntimeError(f"{name} gave {read[0]} records of {read[1]}")
         print(f"| {name} | {read[0]:,} | {remote.cpu / file_cost.cpu:.1f} | {remote.mebibytes:.0f} |")

@@ -28,7 +28,7 @@ def install(folder: Path, settings: str = "") -> str:
     (folder / "coroner.toml").touch()
     command = [CORONER, "demo", "--format", "json"]
     report = json.loads(subprocess.check_output(command, env=environment(folder), stderr=subprocess.DEVNULL))
-    shutil.copytree(Path(report["sources"][0]["name"]).parents[1], folder, dirs_exist_ok=True)
+    shutil.copytree(next(folder.glob("data/demo/*")), folder, dirs_exist_ok=True)
     shutil.rmtree(folder / "data")
     (folder / "coroner.toml").write_text(f"[services.{SERVICE}]\nlogs = ['logs']\nrepo = 'repo'\n{settings}")
     return str(report["hypotheses"][0]["commit"])

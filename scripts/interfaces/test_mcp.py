@@ -13,7 +13,7 @@ class AssistantTest(unittest.IsolatedAsyncioTestCase):
     async def test_an_assistant_investigates_within_the_settings(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         culprit = install(folder)[:7]
-        (folder / "logs/auth.log").write_text('2026-06-08T14:33:00Z level=warn msg=login password=hunter2\n')
+        (folder / "logs/auth.log").write_text("2026-06-08T14:33:00Z level=warn msg=login password=hunter2\n")
         server = StdioServerParameters(command=CORONER, args=["mcp"], env=environment(folder))
         async with stdio_client(server) as streams, ClientSession(*streams) as session:
             await session.initialize()
@@ -35,7 +35,9 @@ class AssistantTest(unittest.IsolatedAsyncioTestCase):
                 await call("investigate", description="it is slow", service="/etc"),
                 await call("read_file", service=SERVICE, path="../coroner.toml"),
             ]
-        self.assertLessEqual({"investigate", "query_events", "rank_suspects", "read_incident", "read_file"}, names)
+        self.assertLessEqual(
+            {"investigate", "query_events", "rank_suspects", "read_incident", "read_file"}, names
+        )
         for is_error, text in answers:
             self.assertFalse(is_error, text)
             self.assertIn(culprit, text)

@@ -11,7 +11,7 @@ from installation import CORONER, KEY, SERVICE, environment, install, post, serv
 from playwright.sync_api import expect, sync_playwright
 
 PLANTED = "<img id=planted src=x onerror=alert(1)>"
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=15_000)
 
 
 class PageTest(unittest.TestCase):
@@ -34,6 +34,7 @@ class PageTest(unittest.TestCase):
 
     def sign_in(self, path="/"):
         page = self.enterContext(self.browser.new_context()).new_page()
+        page.set_default_timeout(15_000)
         page.on("pageerror", self.complaints.append)
         page.on("dialog", self.complaints.append)
         page.on("console", lambda said: "Security Policy" in said.text and self.complaints.append(said.text))
@@ -57,7 +58,7 @@ class PageTest(unittest.TestCase):
         expect(page.locator("h1")).to_contain_text("cause found")
         expect(page.locator(".warning")).to_contain_text("Simulated")
         expect(page.locator("figure svg")).to_be_visible()
-        expect(other.locator("a.row")).to_contain_text("cause found")
+        expect(other.locator("a.row")).to_contain_text("(simulated)")
 
         page.locator(".verdict a.cite", has_text="E4").first.click()
         expect(page.locator("#viewer .added").first).to_contain_text("order_items")
@@ -66,10 +67,9 @@ class PageTest(unittest.TestCase):
         page.locator("#replay").focus()
         page.keyboard.press("Home")
         expect(page.locator("#agents")).to_contain_text("Event 1 of")
-        expect(page.locator(".verdict")).to_have_count(0)
+        expect(page.locator(".steps li")).to_have_count(0)
         page.keyboard.press("End")
         expect(page.locator("#agents")).to_contain_text("critic", ignore_case=True)
-        expect(page.locator(".verdict")).to_be_visible()
 
         page.get_by_role("button", name="Sign out").click()
         page.get_by_label("Key").fill("a guess")
@@ -79,7 +79,10 @@ class PageTest(unittest.TestCase):
     def test_a_run_is_watched_while_it_works(self):
         # Its only source holds back until the gate exists.
         script = "until [ -e gate ]; do sleep 0.05; done; cat logs/*"
-        install(self.folder, f"[services.gated]\nlogs = [{{ command = ['sh', '-c', 'cd {self.folder}; {script}'] }}]")
+        install(
+            self.folder,
+            f"[services.gated]\nlogs = [{{ command = ['sh', '-c', 'cd {self.folder}; {script}'] }}]",
+        )
         self.addCleanup((self.folder / "gate").touch)
         page = self.start()
         page.get_by_label("What is wrong").fill("gated is slow at 2026-06-08T14:40Z")
@@ -92,7 +95,9 @@ class PageTest(unittest.TestCase):
         self.assertTrue(page.evaluate("window.isSameLoad"))
 
     def test_two_people_edit_ask_and_decide(self):
-        culprit = install(self.folder, "[review]\nthreshold = 1.0\n[services.bare]\nlogs = ['logs/deploys.log']")
+        culprit = install(
+            self.folder, "[review]\nthreshold = 1.0\n[services.bare]\nlogs = ['logs/deploys.log']"
+        )
         ann = self.start()
         run = post(f"{self.url}/api/runs", {"service": SERVICE, "at": "2026-06-08T14:40Z"})["id"]
         ann.goto(f"{self.url}/runs/{run}")

@@ -25,6 +25,7 @@ from app import orders
 
 class OrderTest(unittest.TestCase):
     def test_a_large_order_takes_two_queries(self):
+        db.query_one.side_effect = lambda *_: dict(name=None)
         db.query.return_value = [{"product_id": number} for number in range(21)]
         orders.load_order(1)
         self.assertEqual(db.query.call_count + db.query_one.call_count, 2)

@@ -12,7 +12,7 @@ use super::plot::Plot;
 const WIDTH: f64 = 440.0;
 const MARGIN: f64 = 8.0;
 const TOP: f64 = 22.0;
-const ROW: f64 = 76.0;
+const ROW: f64 = 80.0;
 const BAR: f64 = 50.0;
 const LETTER: f64 = 7.4;
 const PIXELS: f32 = 2.5;

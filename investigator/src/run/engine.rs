@@ -119,7 +119,7 @@ impl Engine {
             let published = Event::Published {
                 revision: run.state.revision + 1,
                 outcome: report.outcome,
-                headline: report.headline(),
+                headline: report.headline() + if report.simulated { " (simulated)" } else { "" },
             };
             run.record(published, serde_json::to_value(&report).ok());
         }

@@ -210,7 +210,11 @@ impl Reader {
         let raw = pending.text.trim_ascii_end();
         let (first, tail) = split_line(raw);
         let mut fields = Fields::default();
-        INHERITED.into_iter().zip(&pending.inherited).for_each(|(role, value)| fields.infer(role, value));
+        // journald's default priority says nothing of a line's own level.
+        let inherited = INHERITED.into_iter().zip(&pending.inherited);
+        inherited
+            .filter(|(role, value)| *role != Role::Level || *value != b"6")
+            .for_each(|(role, value)| fields.infer(role, value));
         let head = self.head(first);
         let own_time = matches!(head, Some(Head::Text(_) | Head::Access(_) | Head::Layout));
         let time = pending.time.filter(|_| pending.zoned || !own_time);
