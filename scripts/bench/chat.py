@@ -66,7 +66,10 @@ def main() -> None:
             f"Command to verdict in the channel: median {statistics.median(took):.2f} s, worst {max(took):.2f} s"
         )
         with busy(server):
-            took = [command(server, "investigate shop is slow", f"U{place % 4}") for place in range(500)]
+            took = []
+            for place in range(300):
+                took.append(command(server, "investigate shop is slow", f"U{place % 4}"))
+                time.sleep(0.1)
         cuts = statistics.quantiles(took, n=100)
         print(
             f"Acknowledgement while investigations run: p50 {cuts[49] * 1000:.0f} ms, p99 {cuts[98] * 1000:.0f} ms"

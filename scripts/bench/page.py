@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Time the page in headless Chromium, from navigating to its load event. Needs `playwright`. The runs are simulated."""
 
+import json
 import shutil
 import sqlite3
 import statistics
@@ -10,14 +11,13 @@ from playwright.sync_api import Page, sync_playwright
 from service import KEY, Server, arguments, fill, serving
 
 EVENTS = 5000
+CALL = {"provider": "simulated", "model": "m", "started": 0, "finished": 1}
 LOADED = "performance.getEntriesByType('navigation').map(entry => [entry.responseEnd, entry.loadEventEnd])[0]"
 
 
 def lengthen(server: Server, run: str) -> None:
     """Puts model calls in front of the run's last event, since they are what makes a long run long."""
-    call = (
-        """{"type":"called","step":0,"call":{"provider":"simulated","model":"m","started":0,"finished":1}}"""
-    )
+    call = json.dumps({"type": "called", "step": {"round": 1, "task": "review"}, "call": CALL})
     with closing(sqlite3.connect(server.database)) as database, database:
         last, time, version = database.execute("SELECT max(seq), time, schema_version FROM events").fetchone()
         database.execute("UPDATE events SET seq = ? WHERE seq = ?", (EVENTS, last))

@@ -1,4 +1,4 @@
-//! Stack traces of Python, Java, Go, Node.js, Ruby, .NET, PHP and Rust, as frames.
+//! Stack traces of Python, Java, Go, Node.js, Ruby, .NET, PHP, Rust, Perl, Elixir and Lua, as frames.
 
 use std::sync::OnceLock;
 
@@ -44,7 +44,7 @@ impl Frame {
 }
 
 /// One pattern for each way of writing a frame, with groups `file`, `line`, `name` and `class`.
-const PATTERNS: [(&str, &str); 9] = [
+const PATTERNS: [(&str, &str); 11] = [
     ("File \"", r#"File "(?P<file>[^"]+)", line (?P<line>\d+)(?:, in (?P<name>\S+))?"#),
     (":in ", r"(?:from )?(?P<file>[^\s:]+):(?P<line>\d+):in [`'](?P<name>[^']*)'"),
     (":line ", r"at (?P<name>[^(]+)\(.*\) in (?P<file>.+):line (?P<line>\d+)"),
@@ -60,6 +60,8 @@ const PATTERNS: [(&str, &str); 9] = [
         r"^\s*at (?:async )?(?:(?P<name>[^(]*?)(?: \[as \S+\])? \()?(?:file://)?(?P<file>[^\s()]+?):(?P<line>\d+):\d+\)?",
     ),
     (".py:", r"^\s*(?P<file>\S+\.py):(?P<line>\d+): in (?P<name>\S+)"),
+    (" line ", r"\bat (?P<file>\S+\.[a-z]{1,4}) line (?P<line>\d+)"),
+    (": ", r"(?P<file>[^\s:\[(]+\.(?:exs?|erl|lua)):(?P<line>\d+): "),
 ];
 
 fn compiled(index: usize) -> &'static Regex {

@@ -67,6 +67,11 @@ impl Keys {
             tracing::warn!(file = %file.display(), "no key is configured, so the admin key is in this file");
             keys.add("admin", &Secret::File { file }, Role::Admin, Scope::default(), settings)?;
         }
+        if !keys.0.iter().any(|(_, caller)| caller.may(Right::Read)) {
+            tracing::warn!(
+                "no key can sign in to the page; set CORONER_API_KEY, or add a key of another role"
+            );
+        }
         Ok(keys)
     }
 

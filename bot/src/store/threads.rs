@@ -53,7 +53,9 @@ impl Tx {
 
     /// Has the threads of the run's incident brought up to date.
     pub async fn touch_threads(&mut self, run: &str) -> sqlx::Result<()> {
-        let sql = "UPDATE threads SET version = version + 1, due = coalesce(due, $2) WHERE incident = (SELECT incident FROM runs WHERE id = $1)";
+        // A verdict does not wait for progress that was put off, but a pause after a failure stands.
+        let sql = "UPDATE threads SET version = version + 1, due = CASE WHEN due IS NULL OR (failures = 0 AND due > $2) THEN $2 ELSE due END \
+            WHERE incident = (SELECT incident FROM runs WHERE id = $1)";
         sqlx::query(sql).bind(run).bind(self.now).execute(self.db()).await.map(drop)
     }
 }
@@ -133,11 +135,11 @@ impl Store {
         is_held.await?.then_some(()).ok_or(anyhow::anyhow!("another replica has taken the thread"))
     }
 
-    /// It is due again after the pause or, with none, at once if anything happened while it was held.
+    /// It is due again after the pause or, unless it failed, at once if anything happened while it was held.
     pub async fn release_thread(&self, thread: Thread, pause: Option<Micros>) -> anyhow::Result<()> {
         self.write(move |tx| {
             let sql = "UPDATE threads SET held_until = 0, token = NULL, failures = $5, \
-                due = coalesce($4, CASE WHEN version <> $3 THEN due END) WHERE id = $1 AND token = $2";
+                due = CASE WHEN version <> $3 AND ($5 = 0 OR $4 IS NULL) THEN due ELSE $4 END WHERE id = $1 AND token = $2";
             let row = sqlx::query(sql)
                 .bind(thread.id)
                 .bind(thread.token)

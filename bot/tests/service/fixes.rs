@@ -68,6 +68,11 @@ fn what_a_revert_cannot_mend_is_blocked() {
 
     bot.json(&["runs", "correct", "last", "the cache"]);
     assert!(bot.json(&["fix", "last"]).1["verdict"].to_string().contains("marked that run's cause as wrong"));
+    bot.json(&["runs", "correct", "last", &bot.git(&["rev-parse", "--short", "HEAD"])]);
+    assert!(
+        bot.json(&["fix", "last"]).1["fix"]["commit"].is_string(),
+        "a commit that a person names is reverted"
+    );
     assert!(
         bot.json(&["fix", "--task", "Add a cache", "--service", SERVICE]).1["verdict"]
             .to_string()

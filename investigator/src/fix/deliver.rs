@@ -17,7 +17,7 @@ use crate::{
 pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<Draft, String> {
     let (request, equipment) = (&assignment.request, &workspace.equipment);
     let forge = workspace.forge(request)?.ok_or(
-        "the service has no forge; add forge = { github = \"OWNER/NAME\", token = … } to its settings",
+        "the service has no forge; add forge = { github = \"OWNER/NAME\" }, with its `token`, to the settings",
     )?;
     let (run, report) = case::recall(equipment, request.about.as_deref().unwrap_or_default())?;
     let postmortem = |id: &str| match &equipment.public_url {

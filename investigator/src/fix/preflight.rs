@@ -22,6 +22,7 @@ pub(super) fn survey(workspace: &Workspace, assignment: &Assignment) -> Result<G
     let (repo, checkout) =
         workspace.holding(culprit.as_deref().unwrap_or("HEAD"), request, &assignment.cancel)?;
     let base = repo.identify("HEAD")?.0;
+    let culprit = culprit.map(|name| repo.identify(&name).map(|(commit, _)| commit)).transpose()?;
     if let Some(culprit) = culprit.as_ref().filter(|culprit| !repo.is_within(culprit, &base)) {
         obstacle = Some(format!(
             "the checked-out branch does not hold {}; check out the one that was deployed",
@@ -64,16 +65,20 @@ pub(super) fn survey(workspace: &Workspace, assignment: &Assignment) -> Result<G
     })
 }
 
-/// Only a commit that Coroner is sure of, or that a person confirmed, is reverted.
+/// Only a commit that Coroner is sure of, or that a person confirmed or named, is reverted.
 fn culprit_of(report: &Report) -> Result<String, String> {
+    const HOW: &str =
+        "if you know the commit, mark the run as wrong and give its hash alone as the real cause";
+    let named = report.feedback.as_ref().map(|feedback| feedback.comment.trim().trim_matches('`').to_owned());
+    let named = named.filter(|name| name.len() >= 7 && name.chars().all(|letter| letter.is_ascii_hexdigit()));
     let (first, is_right) =
         (report.hypotheses.first(), report.feedback.as_ref().map(|feedback| feedback.is_right));
     match (first.and_then(|first| first.commit.clone()), is_right) {
-        (_, Some(false)) => Err("a person marked that run's cause as wrong".into()),
+        (_, Some(false)) => named.ok_or(format!("a person marked that run's cause as wrong; {HOW}")),
         (Some(commit), _) if report.outcome == Outcome::CauseFound || is_right == Some(true) => Ok(commit),
-        _ if report.outcome == Outcome::CauseFound => {
-            Err("the cause is not a commit, so there is nothing to revert".into())
+        (Some(_), _) => {
+            Err("that run established no cause; confirm its first suspect if you are sure of it".into())
         }
-        _ => Err("that run established no cause; confirm its first suspect if you are sure of it".into()),
+        (None, _) => Err(format!("that run blames no commit, so there is nothing to revert; {HOW}")),
     }
 }

@@ -83,13 +83,15 @@ pub(super) fn query(tools: &Toolbox, arguments: &Arguments) -> Outcome {
         .map(|at| at.parse::<jiff::Timestamp>().map_err(|error| error.to_string()))
         .transpose()?;
     let (answer, split) = tools.ask(&query, at.map(|at| at.as_microsecond()))?;
-    let mut facts = vec![describe(&query, &answer, split, arguments.origin())];
-    if query.group_by == Some(GroupBy::Route) && query.route.is_some() {
-        let route = |(name, stats): &(String, [Stats; 2])| {
-            Fact::new(format!("{}: {}", quote(name), figures(stats)), arguments.origin())
+    let route = |(name, stats): &(String, [Stats; 2])| {
+        Fact::new(format!("{}: {}", quote(name), figures(stats)), arguments.origin())
+    };
+    // A sum would count each request once for a proxy and once for its application.
+    let mut facts =
+        match query.group_by == Some(GroupBy::Route) && query.route.is_some() && answer.groups.len() > 1 {
+            true => answer.groups.iter().take(6).map(route).collect(),
+            false => vec![describe(&query, &answer, split, arguments.origin())],
         };
-        facts.extend(answer.groups.iter().take(4).map(route).filter(|_| answer.groups.len() > 1));
-    }
     let gaps = tools
         .stretch()
         .0

@@ -22,11 +22,13 @@ pub enum FileKind {
     Inert,
 }
 
-const CODE: &str = "py java kt scala groovy clj go js mjs cjs jsx ts tsx rb cs fs php rs c cc cpp h ex exs erl swift lua erb sql";
+/// Whatever is not known to be harmless counts as code, so that a language never seen is not cleared.
+const HARMLESS: &str = "md mdx markdown rst adoc asciidoc txt rdoc pod man tex pdf png jpg jpeg gif svg ico webp woff woff2 ttf \
+    css scss sass less po pot mo sum snap t feature stderr stdout out golden";
 const CONFIG: &str = "toml yaml yml json ini cfg conf properties env xml tf hcl service config";
 const MANIFESTS: &str = "package.json package-lock.json yarn.lock pnpm-lock.yaml go.mod gemfile gemfile.lock pom.xml build.gradle \
     build.gradle.kts cargo.toml cargo.lock pyproject.toml poetry.lock uv.lock pipfile pipfile.lock composer.json composer.lock";
-const INERT: &str = "test tests spec specs testdata fixtures mocks e2e doc docs documentation example examples ci github circleci \
+const INERT: &str = "t test tests spec specs testdata fixtures mocks e2e doc docs documentation example examples ci github circleci \
     gitlab locales benchmarks javatests releasenotes changelog";
 
 impl FileKind {
@@ -66,14 +68,20 @@ impl FileKind {
             () if elsewhere && (listed(CONFIG, extension) || in_folder("environments settings config")) => {
                 Self::Inert
             }
-            () if listed(CODE, extension) => Self::Code,
             () if listed(CONFIG, extension)
                 || listed("dockerfile procfile", &lower)
                 || name.starts_with(".env") =>
             {
                 Self::Config
             }
-            () => Self::Inert,
+            () if extension == "lock" => Self::Manifest,
+            // README, LICENSE and their likes.
+            () if listed(HARMLESS, extension)
+                || (extension.is_empty() && !name.contains(char::is_lowercase)) =>
+            {
+                Self::Inert
+            }
+            () => Self::Code,
         }
     }
 }
@@ -225,5 +233,20 @@ impl Edit {
 impl Excerpt {
     pub(super) fn redact(&mut self) {
         self.text = excerpt(&self.text, 2400);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_known_to_be_harmless_is_cleared() {
+        for path in ["lib/Shop/Format.pm", "src/Main.hs", "bin/serve", "views/cart.html"] {
+            assert_eq!(FileKind::of(path), FileKind::Code, "{path}");
+        }
+        for path in ["README", "NEWS.md", "t/format.t", "static/logo.png"] {
+            assert_eq!(FileKind::of(path), FileKind::Inert, "{path}");
+        }
     }
 }

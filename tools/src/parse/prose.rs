@@ -287,6 +287,8 @@ impl Reading {
                 let near = method.is_some_and(|method| {
                     (method.saturating_sub(3)..method + 8).contains(&place)
                         && !matches!(word(place + 1), b"bytes" | b"ms")
+                        // Far down a chain of causes, it is some other call's status.
+                        && text.get(words[method].start..range.start).is_none_or(|between| between.find_iter(": ").count() < 2)
                 });
                 if (near && !follows(place, &[b"id", b"port", b"user", b"pid", b"line"]))
                     || follows(place, &BEFORE_STATUS)

@@ -129,8 +129,12 @@ impl Reader {
     fn push(&mut self, line: Wrapped, carrier: Option<&Fields>, number: u64, sink: &mut impl Sink) {
         let own = [line.service, line.instance, b"", b"", b"", b""];
         let inherited = carrier.map_or(own, |fields| INHERITED.map(|role| fields.bytes(role)));
-        let same =
-            |pending: &Pending| pending.stderr == line.stderr && pending.inherited[..2] == inherited[..2];
+        // glibc is very slow to compare empty slices, whose pointers dangle.
+        let equal =
+            |(kept, own): (&Vec<u8>, &[u8])| kept.len() == own.len() && (own.is_empty() || kept == own);
+        let same = |pending: &Pending| {
+            pending.stderr == line.stderr && pending.inherited[..2].iter().zip(inherited).all(equal)
+        };
         let index = self.streams.pending.iter().position(same).unwrap_or_else(|| {
             if self.streams.pending.len() >= MOST_STREAMS {
                 self.flush_streams(sink);

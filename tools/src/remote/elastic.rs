@@ -4,7 +4,8 @@ use std::{borrow::Cow, cell::RefCell, collections::BTreeMap};
 
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
+use sonic_rs::{JsonValueTrait, LazyValue};
 
 use super::{
     Fetch, Fetched,
@@ -52,10 +53,10 @@ struct Hits<'a> {
 #[derive(Deserialize)]
 struct Hit<'a> {
     #[serde(borrow, rename = "_source")]
-    source: &'a RawValue,
+    source: LazyValue<'a>,
     /// Passed back untouched, since it holds 64-bit integers.
     #[serde(borrow)]
-    sort: &'a RawValue,
+    sort: LazyValue<'a>,
 }
 
 struct Cursor<'a> {
@@ -120,15 +121,10 @@ impl Elastic {
 }
 
 /// A field by its dotted name, whether the document nests it or not.
-fn field<'a>(document: &'a RawValue, name: &str) -> Option<Cow<'a, str>> {
-    let fields: BTreeMap<Cow<str>, &RawValue> = serde_json::from_str(document.get()).ok()?;
+fn field(document: &LazyValue, name: &str) -> Option<String> {
     let nested =
-        || name.match_indices('.').find_map(|(dot, _)| field(fields.get(&name[..dot])?, &name[dot + 1..]));
-    fields
-        .get(name)
-        .and_then(|value| serde_json::from_str::<String>(value.get()).ok())
-        .map(Cow::Owned)
-        .or_else(nested)
+        || name.match_indices('.').find_map(|(dot, _)| field(&document.get(&name[..dot])?, &name[dot + 1..]));
+    document.get(name).and_then(|value| value.as_str().map(String::from)).or_else(nested)
 }
 
 impl Pager for Cursor<'_> {
@@ -146,42 +142,40 @@ impl Pager for Cursor<'_> {
         }
         reply.pit_id.into_iter().for_each(|id| *self.point.borrow_mut() = id);
         // Two shards' documents may sort alike, so the last of a full page wait for the next, which has them all.
-        let last = reply.hits.hits.get(PAGE - 1).map(|hit| hit.sort.get());
-        reply.hits.hits.retain(|hit| Some(hit.sort.get()) != last);
+        let last = reply.hits.hits.get(PAGE - 1).map(|hit| hit.sort.as_raw_str().to_owned());
+        reply.hits.hits.retain(|hit| Some(hit.sort.as_raw_str()) != last.as_deref());
         let nanos = |hit: &Hit| {
-            hit.sort.get()[1..]
+            hit.sort.as_raw_str()[1..]
                 .split(',')
                 .next()
                 .and_then(|first| first.trim().parse().ok())
                 .unwrap_or_default()
         };
-        let mut by_stream = BTreeMap::<Cow<str>, Vec<Entry>>::new();
+        let mut by_stream = BTreeMap::<Option<String>, Vec<Entry>>::new();
         for hit in &reply.hits.hits {
-            let named = |name: &Option<String>| field(hit.source, name.as_deref()?);
+            let named = |name: &Option<String>| field(&hit.source, name.as_deref()?);
             // A document is stored as it was sent, which may be over several lines.
             let whole = || {
-                if hit.source.get().contains('\n') {
-                    hit.source.get().replace('\n', " ").into()
+                if memchr::memchr(b'\n', hit.source.as_raw_str().as_bytes()).is_some() {
+                    hit.source.as_raw_str().replace('\n', " ").into()
                 } else {
-                    hit.source.get().into()
+                    hit.source.as_raw_str().into()
                 }
             };
-            let line = named(&self.source.line_field).unwrap_or_else(whole);
-            by_stream
-                .entry(named(&self.source.stream_field).unwrap_or_default())
-                .or_default()
-                .push((nanos(hit), line));
+            let line = named(&self.source.line_field).map_or_else(whole, Cow::Owned);
+            by_stream.entry(named(&self.source.stream_field)).or_default().push((nanos(hit), line));
         }
         for (stream, mut entries) in by_stream {
             if self.direction == Direction::Backward {
                 entries.reverse();
             }
-            let name =
-                paging::stream_name(|label| (label == "filename" && !stream.is_empty()).then_some(&*stream));
+            let name = paging::stream_name(|label| {
+                stream.as_deref().filter(|stream| label == "filename" && !stream.is_empty())
+            });
             streams.put(&name, self.direction, &entries)?;
         }
         let Some(last) = last.and(reply.hits.hits.last()) else { return Ok(None) };
-        self.search["search_after"] = http::parse(last.sort.get().as_bytes())?;
+        self.search["search_after"] = http::parse(last.sort.as_raw_str().as_bytes())?;
         Ok(Some(nanos(last)))
     }
 }

@@ -124,7 +124,13 @@ impl Remote {
             && fetched.spools.is_empty()
             && fetched.shortfalls.is_empty()
         {
-            fetched.shortfalls.push("gave nothing for this stretch of time; check its query".into());
+            let advice = match self.kind {
+                Kind::Prometheus(_) => {
+                    "check its `selector`, or add `queries` if it has no container_* or process_* metrics"
+                }
+                _ => "check its query",
+            };
+            fetched.shortfalls.push(format!("gave nothing for this stretch of time; {advice}"));
         }
         Fetched { name: self.name.clone(), ..fetched }
     }

@@ -174,3 +174,9 @@ fn lines_that_make_no_sense_are_counted_and_shown() {
         (2, 2, (3, "{\"ts\": broken".into()))
     );
 }
+
+#[test]
+fn a_status_deep_in_an_error_is_not_the_requests_own() {
+    let log = "2026-03-04T10:00:00Z ERROR GET /cart broke: no prices: 503 from upstream\n2026-03-04T10:00:00Z INFO GET /cart -> 500 (2ms)\n";
+    assert_eq!(profile(log).routes[0].1.count, 1);
+}

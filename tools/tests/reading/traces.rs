@@ -39,3 +39,16 @@ fn a_trace_is_one_record_in_text_in_json_and_in_a_container() {
         }
     }
 }
+
+#[test]
+fn a_place_within_a_message_is_a_frame() {
+    for (text, file) in [
+        ("no price at /srv/lib/Cart.pm line 17, <STDIN> line 5.", "/srv/lib/Cart.pm"),
+        ("    (shop 0.1.0) lib/cart.ex:17: Shop.Cart.total/1", "lib/cart.ex"),
+        ("runtime error: /srv/cart.lua:17: no price", "/srv/cart.lua"),
+    ] {
+        let frames: Vec<_> =
+            Trace::parse(text).frames.into_iter().map(|frame| (frame.file, frame.line)).collect();
+        assert_eq!(frames, [(file.into(), 17)]);
+    }
+}

@@ -74,8 +74,10 @@ fn verdict(report: &Report, public_url: Option<&str>) -> Message {
     let warnings = report.warnings().into_iter().map(|warning| Line::said("", &format!("⚠️ {warning}")));
     let label =
         |label: &'_ str| if ["Answer", "Found"].contains(&label) { String::new() } else { label.to_owned() };
-    let lines =
-        warnings.chain(report.verdict.iter().map(|line| Line::claim(&label(&line.label), &line.claim)));
+    // A phone shows only the first few lines.
+    let mut lines: Vec<_> = report.verdict.iter().collect();
+    lines.sort_by_key(|line| ["Error", "Since", "Impact", "Why"].contains(&&*line.label));
+    let lines = warnings.chain(lines.into_iter().map(|line| Line::claim(&label(&line.label), &line.claim)));
     let page = public_url.and_then(|url| {
         Link::new("Full report", &format!("{}/runs/{}", url.trim_end_matches('/'), report.run))
     });
