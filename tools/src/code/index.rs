@@ -94,7 +94,7 @@ impl Index {
         for (place, function) in outline.functions.iter().enumerate() {
             self.by_name.entry(function.name.clone()).or_default().push((file, place));
         }
-        let stem = squash(path.rsplit('/').next()?.rsplit_once('.')?.0);
+        let stem = squash(&std::path::Path::new(path).file_stem().unwrap_or_default().to_string_lossy());
         let callees = outline.functions.iter().map(|_| OnceLock::new()).collect();
         self.sources.push(Source {
             path: path.into(),
@@ -219,5 +219,23 @@ impl Index {
                 .into_iter()
                 .take(200)
                 .any(|id| self.body(id).iter().any(|line| shows_io(line)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_with_no_extension_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let git = git2::Repository::init(folder.path()).unwrap();
+        let blobs = [("bin/serve".into(), git.blob(b"def load():\n    db.query(sql)\n").unwrap())];
+        let (mut index, repo) = (
+            Index { blobs: blobs.into_iter().collect(), ..Index::default() },
+            Repo::reopen(git.path()).unwrap(),
+        );
+        let file = index.load(&repo, "bin/serve");
+        assert!(file.is_some() && index.does_io("load()", file, None));
     }
 }
