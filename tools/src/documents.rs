@@ -44,7 +44,10 @@ pub fn search(folders: &[PathBuf], query: &str, most: usize) -> Vec<Passage> {
         files.filter(|(_, entry)| entry.file_type().is_file() && is_markdown(entry.path())).take(MOST_FILES)
     {
         let name = entry.path().strip_prefix(folder).unwrap_or(entry.path()).display().to_string();
-        for passage in passages(&name, &read_text(entry.path()).unwrap_or_default()) {
+        for passage in passages(
+            &name,
+            &read_text(entry.path()).unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n"),
+        ) {
             let shared: Vec<String> =
                 stems(&format!("{name} {}", passage.text)).intersection(&wanted).cloned().collect();
             total += 1.0;

@@ -6,6 +6,7 @@ mod courier;
 pub mod discord;
 mod message;
 mod narration;
+mod obeying;
 pub mod slack;
 
 use std::{sync::Arc, time::Duration};
