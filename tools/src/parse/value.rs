@@ -169,20 +169,6 @@ impl Level {
 
 /// Appends the text with its JSON escapes resolved.
 pub fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
-    // JSON carried in JSON has an escaped quote every few bytes, which is too often to stop for each.
-    let is_other = |(first, second): (&u8, &u8)| (*first == b'\\') & (*second != b'"');
-    if text.starts_with(b"{\\\"")
-        && !text.iter().zip(&text[1..]).fold(false, |any, pair| any | is_other(pair))
-    {
-        let mut end = out.len();
-        out.resize(end + text.len(), 0);
-        let room = out.as_mut_slice();
-        for &byte in text {
-            room[end] = byte;
-            end += usize::from(byte != b'\\');
-        }
-        return out.truncate(end);
-    }
     loop {
         let slash = find_byte(text, 0, b'\\');
         out.extend_from_slice(&text[..slash]);

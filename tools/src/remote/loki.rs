@@ -1,10 +1,9 @@
 //! Loki's `query_range`, which has no cursor: a full page means asking again from its edge.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use foldhash::HashMap;
 use serde::Deserialize;
-use sonic_rs::LazyValue;
 
 use super::{
     Fetch, Fetched,
@@ -47,7 +46,7 @@ struct Stream<'a> {
 
 /// A third element holds structured metadata.
 #[derive(Deserialize)]
-struct Line<'a>(&'a str, #[serde(borrow)] LazyValue<'a>, #[serde(default)] serde::de::IgnoredAny);
+struct Line<'a>(&'a str, #[serde(borrow)] Cow<'a, str>, #[serde(default)] serde::de::IgnoredAny);
 
 struct Cursor<'a> {
     source: &'a Loki,
@@ -61,8 +60,6 @@ struct Cursor<'a> {
     edge: i64,
     taken: HashMap<(BTreeMap<String, String>, String), usize>,
     reply: Vec<u8>,
-    /// A page's lines, unescaped, end to end.
-    text: Vec<u8>,
 }
 
 impl Loki {
@@ -79,7 +76,6 @@ impl Loki {
             edge: -1,
             taken: HashMap::default(),
             reply: Vec::new(),
-            text: Vec::new(),
         })
     }
 }
@@ -113,31 +109,14 @@ impl Pager for Cursor<'_> {
         if edge != self.edge {
             self.taken.clear();
         }
-        self.text.clear();
-        let mut unescape = |line: &Line| {
-            let (quoted, start) = (line.1.as_raw_str().as_bytes(), self.text.len());
-            crate::parse::value::unescape(
-                quoted.get(1..quoted.len() - 1).unwrap_or_default(),
-                &mut self.text,
-            );
-            (nanos(line), start..self.text.len())
-        };
-        let places: Vec<Vec<_>> = reply
-            .data
-            .result
-            .iter()
-            .map(|stream| stream.values.iter().map(&mut unescape).collect())
-            .collect();
-        let text = str::from_utf8(&self.text).map_err(|_| "its reply is not UTF-8")?;
-        for (Stream { stream, .. }, mut values) in reply.data.result.iter().zip(places) {
+        for Stream { stream, mut values } in reply.data.result {
             if !is_forward {
                 values.reverse();
             }
             let entries =
                 by_name.entry(paging::stream_name(|name| stream.get(name).map(String::as_str))).or_default();
-            for (time, place) in values {
-                let line = &text[place];
-                let key = || (stream.clone(), line.to_owned());
+            for line in values {
+                let (time, key) = (nanos(&line), || (stream.clone(), line.1.to_string()));
                 if time == self.edge
                     && let Some(left @ 1..) = skipped.get_mut(&key())
                 {
@@ -146,7 +125,7 @@ impl Pager for Cursor<'_> {
                 } else if time == edge {
                     *self.taken.entry(key()).or_default() += 1;
                 }
-                entries.push((time, line.into()));
+                entries.push((time, line.1));
             }
         }
         let is_stuck = edge == self.edge && by_name.values().all(Vec::is_empty);
