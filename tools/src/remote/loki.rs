@@ -97,7 +97,10 @@ impl Pager for Cursor<'_> {
             .iter()
             .fold(request, |request, tenant| request.header("x-scope-orgid", tenant));
         self.client.read(request, &mut self.reply)?;
-        let reply: Reply = http::parse(&self.reply)?;
+        // A document unescapes in place, which spares an allocation for each line.
+        let document: sonic_rs::Value = http::parse(&self.reply)?;
+        let reply: Reply = sonic_rs::from_value(&document)
+            .map_err(|_| "its reply holds no log lines; check its address and query")?;
         streams.shortfalls.extend(reply.warnings.iter().map(|warning| format!("it warned: {warning}")));
 
         let nanos = |line: &Line| line.0.parse::<i64>().unwrap_or_default();
