@@ -1,4 +1,4 @@
-//! The settings of `coroner serve` and `coroner worker`. docs/service.md explains each.
+//! The settings of `coroner serve` and `coroner worker`. docs/operation.md explains each.
 
 use std::{net::SocketAddr, num::NonZeroU32};
 
