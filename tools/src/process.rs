@@ -35,7 +35,10 @@ pub fn run(
 ) -> io::Result<Finished> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = command.process_group(0).spawn()?;
+    // With no terminal, ssh fails at once where it would ask about a host's key. The session is a process group too.
+    // SAFETY: `setsid` is safe to call between fork and exec.
+    unsafe { command.pre_exec(|| if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }) };
+    let mut child = command.spawn()?;
     let exit = loop {
         let status = child.try_wait()?;
         if stdout.metadata()?.len() + stderr.metadata()?.len() > most_bytes {

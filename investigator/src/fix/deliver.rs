@@ -67,13 +67,15 @@ pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<
         let origin = Origin { url, token };
         let target =
             record.ground.target.clone().map_or_else(|| origin.default_branch(&assignment.cancel), Ok)?;
-        // Pushing the fix would publish whatever lies under it too.
-        if !origin
-            .tip(&target, &assignment.cancel)?
-            .is_some_and(|tip| repo.identify(&tip).is_err() || repo.is_within(&record.ground.base, &tip))
-        {
+        // Pushing the fix would publish whatever lies under it too. The remote may have moved since the last fetch.
+        let tip = origin.tip(&target, &assignment.cancel)?;
+        let known =
+            tip.map(
+                |tip| if repo.identify(&tip).is_ok() { tip } else { format!("refs/remotes/origin/{target}") },
+            );
+        if !known.is_some_and(|tip| repo.is_within(&record.ground.base, &tip)) {
             return Err(format!(
-                "the fix builds on commits that the remote's {target} lacks; push those first"
+                "the fix builds on commits that the remote's {target} is not known to have; fetch, or push those first"
             ));
         }
         origin
@@ -93,10 +95,12 @@ pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<
         } else {
             clip(record.ground.goal.lines().next().unwrap_or_default(), 100)
         };
-        let url = forge.open_pull_request(branch, &target, &title, &format!("{lines}\n{about}\n"))?;
+        let (url, is_draft) =
+            forge.open_pull_request(branch, &target, &title, &format!("{lines}\n{about}\n"))?;
         (
             format!(
-                "A draft from {} into {} on {}. Nothing was merged",
+                "{} from {} into {} on {}. Nothing was merged",
+                if is_draft { "A draft" } else { "A pull request, not a draft," },
                 say::quote(branch),
                 say::quote(&target),
                 forge.name()

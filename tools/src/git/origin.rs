@@ -63,8 +63,16 @@ impl Origin<'_> {
         let mirror = git2::Repository::init_bare(&path).map_err(failed)?;
         let refs =
             ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/coroner/head"];
-        let fetched =
-            self.git(&path, &[&["fetch", "--quiet", "--prune", "--", self.url], &refs[..]].concat(), cancel);
+        let fetch = |refs: &[&str]| {
+            self.git(&path, &[&["fetch", "--quiet", "--prune", "--", self.url], refs].concat(), cancel)
+        };
+        let mut fetched = fetch(&refs);
+        // On a bare server, HEAD often names a branch that was never pushed.
+        for branch in ["main", "master"] {
+            if fetched.as_ref().is_err_and(|error| error.contains("remote ref HEAD")) {
+                fetched = fetch(&[refs[0], refs[1], &refs[2].replace("HEAD", branch)]).or(fetched);
+            }
+        }
         let head = mirror.refname_to_id("refs/coroner/head");
         match (fetched.map_err(|error| format!("{name} cannot be fetched: {error}")), head) {
             (fetched, Ok(head)) => {
@@ -112,6 +120,7 @@ impl Origin<'_> {
             .args(["-c", "core.hooksPath=/dev/null", "-c", "gc.autoDetach=false"])
             .args(arguments);
         git.envs([
+            ("LC_ALL", "C"),
             ("GIT_TERMINAL_PROMPT", "0"),
             ("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file"),
             ("SSH_ASKPASS_REQUIRE", "never"),

@@ -67,9 +67,9 @@ fn object<'a>(
             }
             b'{' | b'[' => {
                 from = skip_nested(text, start)?;
-                if !meaning
-                    .is_some_and(|meaning| matches!(meaning.role, Role::Bundle | Role::Stack | Role::Value))
-                {
+                if !meaning.is_some_and(|meaning| {
+                    matches!(meaning.role, Role::Bundle | Role::Stack | Role::Value | Role::Message)
+                }) {
                     continue;
                 }
                 &text[start..from]

@@ -5,6 +5,7 @@ mod bundles;
 mod fields;
 mod format;
 mod interpret;
+mod journal;
 mod json;
 mod keys;
 mod layouts;

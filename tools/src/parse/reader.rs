@@ -6,7 +6,7 @@ use super::{
     fields::Fields,
     format::Format,
     interpret::{Context, Interpreter},
-    json,
+    journal, json,
     layouts::Layout,
     names::Role,
     pairs,
@@ -264,8 +264,8 @@ impl Reader {
                     || fields.has(Role::Bundle)
                     || fields.has(Role::Value)
                     || !fields.has(Role::Time)
-                    // journald gives this priority to whatever a service prints.
-                    || fields.bytes(Role::Level) == b"6"
+                    // As journald's priority is.
+                    || fields.bytes(Role::Level).len() == 1
                     || at(fields.bytes(Role::Message), 0) == b'{')
                     && self.carrier(line, fields, context, sink)
                 {
@@ -345,7 +345,14 @@ impl Reader {
 
     /// Handles a JSON record that carries other records. Returns false if it is an ordinary one after all.
     #[inline(never)]
-    fn carrier(&mut self, line: &[u8], fields: &mut Fields, context: Context, sink: &mut impl Sink) -> bool {
+    fn carrier<'a>(
+        &mut self,
+        line: &'a [u8],
+        fields: &mut Fields<'a>,
+        context: Context,
+        sink: &mut impl Sink,
+    ) -> bool {
+        journal::name_by_unit(line, fields);
         if (fields.has(Role::Bundle) || fields.has(Role::Value)) && !fields.has(Role::Time) && !context.repeat
         {
             return bundles::flatten(line, |raw| {

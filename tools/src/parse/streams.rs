@@ -3,7 +3,7 @@
 use super::{
     fields::Fields,
     interpret::Context,
-    json,
+    journal, json,
     names::Role,
     reader::{Head, Reader},
     record::Sink,
@@ -96,7 +96,9 @@ impl Reader {
         let time = context.time.or_else(|| self.core.time(fields));
         let [mut text, mut inner] = std::mem::take(&mut self.streams.scratch);
         text.clear();
-        if fields.escaped {
+        if let Some(bytes) = journal::listed_bytes(payload) {
+            text.extend(bytes);
+        } else if fields.escaped {
             value::unescape(payload, &mut text);
         } else {
             text.extend_from_slice(payload);

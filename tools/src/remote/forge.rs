@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use reqwest::blocking::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     CHANGES_SINCE, Change, Fetch, Fetched,
-    http::{self, Access, Client},
+    http::{self, Access, Client, Failure},
     labels::{self, Labels, Within},
     list, time_of,
 };
@@ -15,8 +16,9 @@ use crate::{secret::Secret, time::timestamp};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const MOST_PAGES: usize = 20;
-/// Each of GitHub's takes a call of its own.
+/// Each of GitHub's takes a call of its own, and it forgets that one succeeded 90 days later.
 const MOST_DEPLOYS: usize = 12;
+const MOST_STATUS_CALLS: usize = 30;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -100,13 +102,8 @@ impl Forge {
             time_of(&item["updated_at"]).or(time_of(&item["created_at"])).is_some_and(|time| time < since)
         };
         if let Some(environment) = &self.environment {
-            let after = timestamp(since).to_string();
-            let newest_first = [
-                ("status", "success"),
-                ("order_by", "updated_at"),
-                ("sort", "desc"),
-                ("updated_after", &after),
-            ];
+            // There is no bound in time, since the deploy before the last may be of any age.
+            let newest_first = [("status", "success"), ("order_by", "updated_at"), ("sort", "desc")];
             let query = [
                 &[("environment", &**environment)][..],
                 if self.gitlab.is_some() { &newest_first[..] } else { &[] },
@@ -114,7 +111,8 @@ impl Forge {
             .concat();
             let all = project.pages(&["deployments"], &query, is_old)?;
             let mut live = 0;
-            for deploy in all.iter().filter(|deploy| time_of(&deploy["created_at"]) < Some(window.until)) {
+            let earlier = all.iter().filter(|deploy| time_of(&deploy["created_at"]) < Some(window.until));
+            for deploy in earlier.take(if self.github.is_some() { MOST_STATUS_CALLS } else { usize::MAX }) {
                 if self.gitlab.is_some() {
                     add(
                         time_of(&deploy["deployable"]["finished_at"]).or(time_of(&deploy["updated_at"])),
@@ -157,7 +155,12 @@ impl Forge {
         } else {
             &["repository", "commits", commit, "merge_requests"]
         };
-        project.pages(path, &[], |_| true)?.first().map(address).transpose()
+        // GitLab also lists those that were closed, and those that took it on to another branch.
+        let all = project.pages(path, &[], |_| true)?;
+        all.iter()
+            .min_by_key(|request| time_of(&request["merged_at"]).unwrap_or(i64::MAX))
+            .map(address)
+            .transpose()
     }
 
     /// Opens each issue, given as a marker, a title and a body, unless one with its marker is there. Gives their pages.
@@ -177,24 +180,27 @@ impl Forge {
             {
                 Some(issue) => address(issue),
                 None => {
-                    project.create("issues", json!({"title": title, field: format!("{body}\n\n{marker}")}))
+                    let issue =
+                        json!({"title": unmentioned(title), field: format!("{}\n\n{marker}", inert(body))});
+                    address(&http::json_of(project.create("issues", &issue)?)?)
                 }
             }
         };
         issues.iter().map(file).collect()
     }
 
-    /// Opens a draft, unless the branch has one. Gives its page.
+    /// Opens a draft, unless the branch has one. Gives its page, and whether the plan allowed it to be a draft.
     pub fn open_pull_request(
         &self,
         branch: &str,
         base: &str,
         title: &str,
         body: &str,
-    ) -> Result<String, String> {
+    ) -> Result<(String, bool), String> {
+        let (title, body) = (unmentioned(title), inert(body));
         let project = self.project(Instant::now() + PATIENCE)?;
         let head = format!("{}:{branch}", project.path[1]);
-        let (kind, query, new) = if self.github.is_some() {
+        let (kind, query, mut new) = if self.github.is_some() {
             (
                 "pulls",
                 ("head", &*head),
@@ -208,11 +214,34 @@ impl Forge {
                 json!({"source_branch": branch, "target_branch": base, "title": title, "description": body}),
             )
         };
-        project
-            .pages(&[kind], &[query, ("state", "all")], |_| true)?
-            .first()
-            .map_or_else(|| project.create(kind, new), address)
+        let earlier = project.pages(&[kind], &[query, ("state", "all")], |_| true)?;
+        let was_refused = |request: &&Value| request["state"] == "closed" && request["merged_at"].is_null();
+        let request = match earlier.into_iter().find(|request| !was_refused(&request)) {
+            Some(request) => request,
+            None => http::json_of(match project.create(kind, &new) {
+                Err(failure)
+                    if failure.status == 422
+                        && failure.body.contains("Draft pull requests are not supported") =>
+                {
+                    new["draft"] = false.into();
+                    project.create(kind, &new)?
+                }
+                created => created?,
+            })?,
+        };
+        Ok((address(&request)?, request["draft"] != false))
     }
+}
+
+/// A backslash does not stop a mention, but an invisible character does.
+fn unmentioned(text: &str) -> String {
+    text.replace('@', "@\u{2060}")
+}
+
+/// Markdown that mentions nobody outside its code spans, and has no line that GitLab would run as a quick action.
+fn inert(markdown: &str) -> String {
+    let line = |line: &str| if line.starts_with('/') { format!("\\{line}") } else { line.into() };
+    markdown.replace("\\@", &unmentioned("@")).lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
 impl Project<'_> {
@@ -248,11 +277,11 @@ impl Project<'_> {
     }
 
     /// There is no idempotency key, so only a call that was plainly throttled is repeated.
-    fn create(&self, kind: &str, body: Value) -> Result<String, String> {
-        let request = self.client.post(&[&self.path[..], &[kind]].concat()).json(&body);
-        address(&http::json_of(self.client.send_while(request, |failure| {
+    fn create(&self, kind: &str, body: &Value) -> Result<Response, Failure> {
+        let request = self.client.post(&[&self.path[..], &[kind]].concat()).json(body);
+        self.client.send_while(request, |failure| {
             failure.status == 429 || (failure.status == 403 && failure.wait.is_some())
-        })?)?)
+        })
     }
 }
 

@@ -290,3 +290,35 @@ fn mishaps(pods: &[Value], sets: &[Value], events: &[Value]) -> Vec<Value> {
     });
     kills.chain(warnings).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rollout_is_named_by_its_tag_or_else_its_digest() {
+        let digest = "0123456789abcdef".repeat(4);
+        for (image, name) in [
+            ("registry:5000/shop:v2".to_owned(), "v2"),
+            (format!("shop:v2@sha256:{digest}"), "v2"),
+            (format!("registry:5000/shop@sha256:{digest}"), "0123456789ab"),
+        ] {
+            let set = json!({"metadata": {"creationTimestamp": "2026-06-08T14:02:00Z"}, "spec": {"template": {"spec": {"containers": [{"image": image}]}}}});
+            assert!(
+                matches!(&rollouts(&[set], &[], None)[..], [(_, Change::Rollout { revision })] if revision == name),
+                "{image}"
+            );
+        }
+    }
+
+    #[test]
+    fn init_containers_and_recurring_warnings_count() {
+        let killed = json!({"terminated": {"reason": "OOMKilled", "finishedAt": "2026-06-08T14:00:00Z"}});
+        let pod = json!({"metadata": {"name": "shop-1"}, "status": {"initContainerStatuses": [{"name": "migrate", "state": killed}]}});
+        let event = json!({"involvedObject": {"name": "shop-1"}, "reason": "BackOff", "message": "restarting",
+            "firstTimestamp": "2026-06-01T10:00:00Z", "lastTimestamp": "2026-06-08T14:05:00Z"});
+        let times: Vec<Value> =
+            mishaps(&[pod], &[], &[event]).iter().map(|record| record["time"].clone()).collect();
+        assert_eq!(times, ["2026-06-08T14:00:00Z", "2026-06-01T10:00:00Z", "2026-06-08T14:05:00Z"]);
+    }
+}

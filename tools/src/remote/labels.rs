@@ -27,15 +27,19 @@ pub fn fill(template: &str, labels: &Labels, within: Within) -> Result<String, S
         let (name, default) =
             inside.split_once('|').map_or((inside, None), |(name, default)| (name, Some(default)));
         // LogQL's own templates, such as `{{.level}}`, are not labels.
-        if !is_word(name.trim()) {
+        let is_keyword = ["end", "else", "break", "continue"].contains(&name.trim());
+        if !is_word(name.trim()) || (is_keyword && within == Within::Matcher) {
             filled += &format!("{{{{{inside}}}}}");
             continue;
         }
-        let value = labels.get(name.trim()).map(String::as_str).or(default.map(str::trim));
-        let value = value.ok_or_else(|| {
-            format!("it needs the label {name}, which this request lacks; write {{{{{name}|DEFAULT}}}}")
-        })?;
-        let escaped = escape(value, &filled, within);
+        let Some(value) = labels.get(name.trim()) else {
+            // A default is the operator's own text, and may well be a pattern.
+            filled += default.map(str::trim).ok_or_else(|| {
+                format!("it needs the label {name}, which this request lacks; write {{{{{name}|DEFAULT}}}}")
+            })?;
+            continue;
+        };
+        let escaped = escape(value, &filled, rest, within);
         filled += &escaped.ok_or_else(|| {
             format!("the label {name} may hold only letters, digits, dots, dashes and underscores here")
         })?;
@@ -48,8 +52,11 @@ pub fn is_word(value: &str) -> bool {
         && value.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
 }
 
-fn escape(value: &str, before: &str, within: Within) -> Option<String> {
-    match (within, open_string(before)) {
+fn escape(value: &str, before: &str, after: &str, within: Within) -> Option<String> {
+    let is_in_term = |neighbour: Option<char>, ends: &str| {
+        neighbour.is_some_and(|it| !it.is_whitespace() && !ends.contains(it))
+    };
+    match (within, open_string(before, if within == Within::Lucene { "\"" } else { "\"'`" })) {
         (Within::Matcher, Some(start)) => {
             let operator = before[..start].trim_end();
             let is_pattern = operator.ends_with('~') || operator.ends_with("regexp");
@@ -58,19 +65,26 @@ fn escape(value: &str, before: &str, within: Within) -> Option<String> {
             Some(quoted[1..quoted.len() - 1].into())
         }
         (Within::Lucene, Some(_)) => Some(value.replace('\\', "\\\\").replace('"', "\\\"")),
-        (Within::Lucene, None) => Some(format!("\"{}\"", escape(value, "\"", within)?)),
+        // A quotation mark would end the term, and `app:"a"*` matches everything.
+        (Within::Lucene, None)
+            if is_in_term(before.trim_end_matches(['+', '-', '!']).chars().last(), ":(")
+                || is_in_term(after.chars().next(), ")") =>
+        {
+            is_word(value).then(|| value.into())
+        }
+        (Within::Lucene, None) => Some(format!("\"{}\"", escape(value, "\"", after, within)?)),
         (Within::Word, _) | (Within::Matcher, None) => is_word(value).then(|| value.into()),
     }
 }
 
 /// Where the double-quoted string begins that the text ends inside.
-fn open_string(text: &str) -> Option<usize> {
+fn open_string(text: &str, quotes: &str) -> Option<usize> {
     let (mut open, mut is_escaped) = (None::<(usize, char)>, false);
     for (at, letter) in text.char_indices() {
         match open {
             _ if is_escaped => {}
             Some((_, quote)) if quote == letter => open = None,
-            None if "\"'`".contains(letter) => open = Some((at, letter)),
+            None if quotes.contains(letter) => open = Some((at, letter)),
             _ => {}
         }
         is_escaped = letter == '\\' && !is_escaped && open.is_none_or(|(_, quote)| quote != '`');
@@ -101,6 +115,27 @@ mod tests {
             assert!(with(template, value, Within::Word).is_err(), "{value}");
         }
         assert!(with("{app=`{{app}}`}", "a`b", Within::Matcher).is_err());
+    }
+
+    #[test]
+    fn a_label_inside_a_lucene_term_keeps_it_one_term() {
+        for (template, filled) in [
+            ("app:{{app}}*", "app:a-b*"),
+            ("app:prod-{{app}} AND x:1", "app:prod-a-b AND x:1"),
+            ("(-app:{{app}})", r#"(-app:"a-b")"#),
+            (r#"msg:can't AND app:"{{app}}""#, r#"msg:can't AND app:"a-b""#),
+        ] {
+            assert_eq!(with(template, "a-b", Within::Lucene).unwrap(), filled);
+        }
+        assert!(with("app:{{app}}*", "a OR b", Within::Lucene).is_err());
+    }
+
+    #[test]
+    fn what_the_operator_wrote_stays_as_written() {
+        assert_eq!(with(r#"{pod=~"{{pod|.+}}"}"#, "", Within::Matcher).unwrap(), r#"{pod=~".+"}"#);
+        assert_eq!(with("ns:{{ns|*}}", "", Within::Lucene).unwrap(), "ns:*");
+        let format = r#"line_format "{{if .err}}{{.err}}{{else}}ok{{end}}""#;
+        assert_eq!(with(format, "", Within::Matcher).unwrap(), format);
     }
 
     proptest::proptest! {

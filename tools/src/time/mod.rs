@@ -21,6 +21,10 @@ pub const DAY: Micros = 24 * HOUR;
 /// The years 1990 to 2100. Zero values and sentinels lie outside, and would stretch every timeline.
 const PLAUSIBLE: std::ops::Range<Micros> = 631_152_000 * SECOND..4_102_444_800 * SECOND;
 
+pub fn now() -> Micros {
+    Timestamp::now().as_microsecond()
+}
+
 pub fn timestamp(time: Micros) -> Timestamp {
     Timestamp::from_microsecond(time).unwrap_or(if time < 0 { Timestamp::MIN } else { Timestamp::MAX })
 }

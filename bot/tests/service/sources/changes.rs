@@ -50,6 +50,8 @@ fn a_forge_tells_the_deploys_and_its_repository_is_mirrored() {
             shortfall(&none).is_empty()
                 && none["postmortem"].as_str().unwrap().contains("log tells of a deploy")
         );
+        let unsuffixed = read_from(&bot, &format!("{APP}\n{}", forge.settings(TOKEN).replace(".git'", "'")));
+        assert!(!unsuffixed["verdict"].to_string().contains("cannot be fetched"), "{}", gist(&unsuffixed));
         std::fs::remove_dir_all(bot.path("served")).unwrap();
         let stale = read_from(&bot, &format!("{APP}\n{}", forge.settings(TOKEN)));
         assert!(

@@ -84,7 +84,12 @@ impl Forge {
                 (_, "/deployments/1/statuses", _) => ok(
                     json!([{"state": "inactive", "created_at": "2026-06-08T14:02:00Z"}, {"state": "success", "created_at": "2026-06-06T14:02:00Z"}]),
                 ),
-                (_, path, _) if path.contains("/commits/") => ok(json!([page("/pull/7")])),
+                (_, path, _) if path.contains("/commits/") => {
+                    let mut requests = json!([page("/pull/9"), page("/pull/8"), page("/pull/7")]);
+                    (requests[1]["merged_at"], requests[2]["merged_at"]) =
+                        ("2026-06-08T13:00:00Z".into(), "2026-06-07T13:00:00Z".into());
+                    ok(requests)
+                }
                 ("GET", path, _) => ok(noted
                     .lock()
                     .unwrap()
@@ -116,6 +121,10 @@ impl Forge {
 }
 
 fn serve_git(root: &Path, post: &Post) -> Response {
+    // As GitLab does.
+    if !post.path.contains(".git/") {
+        return status(301, ([("location", post.path.replace("/info/", ".git/info/"))], ""));
+    }
     // x-access-token and the token.
     if post.header("authorization") != "Basic eC1hY2Nlc3MtdG9rZW46dGhlLWZvcmdlcy10b2tlbg==" {
         return status(401, ([("www-authenticate", "Basic")], ""));
@@ -146,4 +155,40 @@ fn serve_git(root: &Path, post: &Post) -> Response {
         .lines()
         .find_map(|line| line.strip_prefix("Content-Type: ").map(String::from));
     status(200, ([("content-type", kind.unwrap_or_default())], output[end + 4..].to_vec()))
+}
+
+fn forge_at(server: &Receiver, kind: &str) -> coroner_tools::remote::Forge {
+    #[expect(deprecated, reason = "it is the one that the program builds")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    serde_json::from_value(json!({kind: "shop/checkout", "api_url": server.url})).unwrap()
+}
+
+#[test]
+fn a_plan_without_drafts_gets_a_plain_pull_request_and_a_closed_one_does_not_count() {
+    let server = Receiver::serve(|post, _| match post.json()["draft"].as_bool() {
+        None => {
+            ok(json!([{"state": "closed", "merged_at": null, "html_url": "http://forge.example/pull/1"}]))
+        }
+        Some(true) => {
+            status(422, r#"{"message":"Draft pull requests are not supported in this repository."}"#)
+        }
+        Some(false) => ok(json!({"draft": false, "html_url": "http://forge.example/pull/2"})),
+    });
+    let opened = forge_at(&server, "github").open_pull_request("fix", "main", "Revert", "Why");
+    assert_eq!(opened, Ok(("http://forge.example/pull/2".into(), false)));
+}
+
+#[test]
+fn an_issue_runs_no_quick_action_and_mentions_nobody() {
+    let server = Receiver::serve(|post, _| {
+        ok(if post.method == "GET" { json!([]) } else { json!({"web_url": "http://forge.example/1"}) })
+    });
+    forge_at(&server, "gitlab")
+        .file_issues(&[["1", "Ask @all", "/close and ask \\@all"].map(String::from)], 0)
+        .unwrap();
+    let sent = server.posts("/issues").pop().unwrap().json();
+    assert!(
+        sent["description"].as_str().unwrap().starts_with("\\/close") && !sent.to_string().contains("@all"),
+        "{sent}"
+    );
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod forge;
+mod host;
 mod kubernetes;
 mod paged;
 mod setting_up;

@@ -25,10 +25,10 @@ pub(super) fn add(brief: Brief, recalled: &Recalled, draft: &mut Draft, ledger: 
         };
         let (deploy, _) =
             history.deploys.iter().find(|(_, shipment)| shipment.as_ref().is_some_and(shipped_it))?;
-        Link::new(
-            &format!("Commit {}", say::short(commit)),
-            &format!("{}/commit/{commit}", history.pages.get(deploy.repo)?.as_ref()?),
-        )
+        let project = history.pages.get(deploy.repo)?.as_ref()?;
+        let is_gitlab = project.split('/').nth(2).is_some_and(|host| host.contains("gitlab"));
+        let route = if is_gitlab { "-/commit" } else { "commit" };
+        Link::new(&format!("Commit {}", say::short(commit)), &format!("{project}/{route}/{commit}"))
     };
     draft.links.extend(draft.hypotheses.first().and_then(|first| page(first.commit.as_ref()?)));
     // The alert chose this address, so its label says where it leads.
