@@ -1,29 +1,20 @@
 //! Requests that go through the queue. They name a service and never a path: the worker looks that up.
 
-use std::path::{Path, PathBuf};
-
 use coroner_investigator::{
-    request::{Claims, Request, Work, parse_time},
+    request::{Request, parse_time},
     say,
-    workspace::labels_of,
 };
 use coroner_tools::{
-    redact::excerpt,
-    remote::labels::{self, Within},
     services::{stem, tidy},
-    time::{MINUTE, Micros, timestamp},
+    time::{Micros, now, timestamp},
 };
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use crate::{
-    demo,
     settings::{Settings, nearest, words},
     store::Scope,
 };
-
-/// How far past a resolve is read, for the recovery to show.
-const AFTERMATH: Micros = 5 * MINUTE;
 
 #[derive(Default, Deserialize, clap::Args, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -50,7 +41,7 @@ pub struct Ask {
 impl Ask {
     pub fn request(&self, settings: &Settings, scope: &Scope, zone: &TimeZone) -> Result<Request, String> {
         let [at, since, until] = times([("at", &self.at), ("since", &self.since), ("until", &self.until)])?;
-        let said = of_words(self.description.as_deref().unwrap_or_default(), zone);
+        let said = Request::of_words(self.description.as_deref().unwrap_or_default(), zone);
         let service = service(self.service.clone(), &said.description, settings, scope)?;
         Ok(Request { service: Some(service), at, since, until, ..said })
     }
@@ -132,7 +123,7 @@ pub fn name(what: &str, text: Option<&str>) -> Result<Option<String>, String> {
 
 /// The alert's time and the window's two ends, each with its name for an error.
 pub fn times(named: [(&str, &Option<String>); 3]) -> Result<[Option<Micros>; 3], String> {
-    let (now, zone) = (Timestamp::now().as_microsecond(), TimeZone::system());
+    let (now, zone) = (now(), TimeZone::system());
     let [at, since, until] = named.map(|(name, text)| {
         let unclear = |text| {
             format!(
@@ -150,73 +141,6 @@ pub fn times(named: [(&str, &Option<String>); 3]) -> Result<[Option<Micros>; 3],
     }
 }
 
-fn of_words(text: &str, zone: &TimeZone) -> Request {
-    let Request { description, claims, .. } =
-        Request::from_sentence(text, Timestamp::now().as_microsecond(), zone);
-    Request { description, claims, ..Request::default() }
-}
-
-/// A question, or a change that is wanted.
-pub fn task(work: Work, text: &str) -> Request {
-    Request { work, description: excerpt(text.trim(), 4000), ..Request::default() }
-}
-
-/// `alert` holds only what the alert itself gave: its labels, expression and runbook.
-pub fn of_alert(
-    description: &str,
-    service: Option<String>,
-    began: Micros,
-    resolved: Option<Micros>,
-    alert: Request,
-) -> Request {
-    let Request { description, claims, .. } = of_words(description, &TimeZone::system());
-    Request {
-        description,
-        claims,
-        service,
-        at: Some(began),
-        resolved,
-        until: resolved.map(|time| time + AFTERMATH),
-        ..alert
-    }
-}
-
-/// The same request without this machine's paths, and with the leads that a hint gives. A time in the hint replaces the alert's.
-pub fn again(before: &Request, hint: &str) -> Request {
-    let bare = Request {
-        logs: Vec::new(),
-        repo: None,
-        folder: None,
-        roots: Vec::new(),
-        checks: Vec::new(),
-        ..before.clone()
-    };
-    if hint.trim().is_empty() || before.work != Work::Investigation {
-        return bare;
-    }
-    let zone = TimeZone::system();
-    let (hinted, both) =
-        (of_words(hint, &zone).claims, of_words(format!("{hint} {}", before.description).trim(), &zone));
-    // "20 minutes ago" in the first description counted from then.
-    let timed = if hinted.time.is_some() { &hinted } else { &before.claims };
-    let claims = Claims { time: timed.time, time_is_dateless: timed.time_is_dateless, ..both.claims };
-    Request { at: before.at.filter(|_| hinted.time.is_none()), claims, description: both.description, ..bare }
-}
-
-pub fn deeper(before: &Request, hint: &str) -> Request {
-    Request { deep: true, since: None, grants: before.grants + 1, ..again(before, hint) }
-}
-
-/// The same request, taking the trouble to have begun at another time.
-pub fn since(before: &Request, time: &str, zone: &TimeZone) -> Result<Request, String> {
-    let said = of_words(time, zone).claims;
-    let parsed = said.time.or_else(|| parse_time(time, Timestamp::now().as_microsecond(), zone));
-    let time = parsed.ok_or("that is no time; write one like 14:30, 2026-06-08 14:30, or 20 minutes ago")?;
-    let claims =
-        Claims { time: Some(time), time_is_dateless: said.time_is_dateless, ..before.claims.clone() };
-    Ok(Request { at: None, since: None, claims, ..again(before, "") })
-}
-
 /// The request's time, shown back. Empty if it names none.
 pub fn understood(request: &Request, zone: &TimeZone) -> String {
     let Some(time) = request.claims.time.map(timestamp) else { return String::new() };
@@ -227,43 +151,4 @@ pub fn understood(request: &Request, zone: &TimeZone) -> String {
         "Taken as since {local}{}.",
         if local == universal { String::new() } else { format!(", which is {universal}") }
     )
-}
-
-/// Adds what this machine's settings say of the service.
-pub fn locate(asked: &Request, settings: &Settings) -> Result<Request, String> {
-    let (formats, uses_model) = (settings.formats.clone(), settings.model.is_some());
-    let request =
-        Request { formats, review: settings.review, uses_model, asks_a_person: true, ..again(asked, "") };
-    if asked.simulated {
-        return settings
-            .data_dir()
-            .and_then(|folder| demo::locate(request, &folder))
-            .map_err(|error| format!("{error:#}"));
-    } else if asked.service.is_none() && asked.work == Work::Question {
-        return Ok(request);
-    }
-    let found = asked.service.as_deref().and_then(|name| settings.service(name));
-    let found = found.filter(|(_, service)| !service.logs.is_empty() || asked.work != Work::Investigation);
-    let (_, service) = found.ok_or_else(|| what_to_configure(asked.service.as_deref()))?;
-    let fill = |path: &String| {
-        labels::fill(path, &labels_of(asked), Within::Word)
-            .map_err(|problem| format!("{path} cannot be read: {problem}"))
-    };
-    let logs: Vec<String> = service.paths().map(fill).collect::<Result<_, _>>()?;
-    let roots = logs.iter().filter_map(|place| folder_of(place)).chain(service.roots.clone()).collect();
-    Ok(Request { logs, roots, checks: service.checks.clone(), configured: true, ..request })
-}
-
-pub fn what_to_configure(service: Option<&str>) -> String {
-    match service {
-        Some(name) => format!("service {name:?} has no logs; list them as `logs` under [services.{name}] in coroner.toml, or match the alert with another service's `labels`"),
-        None => "the alert names no service; give it a `service` label, or match it with a service's `labels` in coroner.toml".into(),
-    }
-}
-
-/// The folder that a place is, or else the one that holds the file or all that the glob can match.
-fn folder_of(place: &str) -> Option<PathBuf> {
-    let path = Path::new(place);
-    let is_fixed = |folder: &&Path| folder.exists() || !folder.to_string_lossy().contains(['*', '?', '[']);
-    path.ancestors().skip(usize::from(!path.is_dir())).find(is_fixed).map(PathBuf::from)
 }

@@ -6,8 +6,10 @@ mod commands;
 mod demo;
 mod equipping;
 mod failure;
+mod locating;
 mod render;
 mod service;
+mod service_database;
 mod settings;
 mod store;
 

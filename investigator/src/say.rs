@@ -70,6 +70,10 @@ pub fn millis(value: f64) -> String {
     if value >= 1000.0 { format!("{} s", number(value / 1000.0)) } else { format!("{} ms", number(value)) }
 }
 
+pub fn likelihood(confidence: f64) -> String {
+    if confidence < 0.01 { "under 1%".into() } else { percent(confidence) }
+}
+
 pub fn percent(share: f64) -> String {
     format!("{}%", number(share * 100.0))
 }

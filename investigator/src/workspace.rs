@@ -59,7 +59,7 @@ impl Workspace {
 
     /// Remote sources are fetched for the window, or else around the alert, and again only for a longer one.
     pub fn logs(&self, request: &Request, window: Option<Window>, cancel: &Cancel) -> Arc<Logs> {
-        let now = jiff::Timestamp::now().as_microsecond();
+        let now = coroner_tools::time::now();
         let pivot = request.at.or(request.claims.time).or(request.until).unwrap_or(now).min(now);
         let before =
             if self.has_remote_logs() { HOUR } else { BEFORE_ALERT } * if request.deep { 6 } else { 1 };

@@ -7,6 +7,7 @@ use crate::{
     asking,
     cli::{Output, Subject},
     failure::{Exit, Failure},
+    locating,
     settings::Settings,
     store::{Scope, Store},
 };
@@ -41,11 +42,12 @@ pub async fn request(
                 .clone()
                 .map(|name| asking::service(Some(name), "", settings, &Scope::default()));
             let service = named.transpose().map_err(Failure::usage)?.or(owner.map(|(name, _)| name));
-            Request { configured: service.is_some(), service, ..asking::task(work, text) }
+            Request { configured: service.is_some(), service, ..Request::task(work, text) }
         }
     };
+    let repo = repo.or(request.repo.clone());
     if request.configured {
-        request = asking::locate(&request, settings).map_err(Failure::usage)?;
+        request = locating::locate(&request, settings).map_err(Failure::usage)?;
     } else if let Some((_, service)) =
         request.service.as_deref().and_then(|name| settings.service(name)).filter(|_| !request.simulated)
     {

@@ -17,10 +17,10 @@ use coroner_tools::{
 use serde_json::json;
 
 use crate::{
-    asking,
     cli::ListFormat,
     equipping::equip,
     failure::{Exit, Failure},
+    locating,
     render::{self, BAD, GOOD},
     service,
     settings::Settings,
@@ -55,7 +55,7 @@ pub async fn examine(only: Option<String>, format: ListFormat, settings: &Settin
         tried.push(("services".into(), Err("none is configured; `coroner init` writes one, and --config or CORONER_CONFIG names the file".into())));
     }
     for name in names {
-        match asking::locate(&Request { service: Some(name.clone()), ..Request::default() }, settings) {
+        match locating::locate(&Request { service: Some(name.clone()), ..Request::default() }, settings) {
             Ok(request) => {
                 let workspace = Workspace::new(equip("", &request, settings, store.clone()));
                 let found = tokio::task::spawn_blocking(move || of_service(&workspace, &request))

@@ -1,18 +1,19 @@
 //! Makes one request of the flags, the alert, the sentence and the settings. Each wins over those after it.
 
 use coroner_investigator::request::{Alert, Request};
-use coroner_tools::{redact::redact, services::tidy};
-use jiff::{Timestamp, tz::TimeZone};
+use coroner_tools::services::tidy;
+use jiff::tz::TimeZone;
 
 use crate::{
     asking,
     cli::Investigate,
     failure::Failure,
+    locating,
     settings::{Settings, read_text, with_home},
 };
 
 pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Failure> {
-    let (now, zone) = (Timestamp::now().as_microsecond(), TimeZone::system());
+    let (now, zone) = (coroner_tools::time::now(), TimeZone::system());
     let times = asking::times([("--at", &flags.at), ("--since", &flags.since), ("--until", &flags.until)]);
     let [at, since, until] = times.map_err(Failure::usage)?;
     let alert = flags.alert.as_deref().map(read_alert).transpose()?.unwrap_or_default();
@@ -24,7 +25,7 @@ pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Fail
     let named = flags
         .service
         .clone()
-        .or(alert.services().next().map(String::from))
+        .or(settings.service_of(&alert))
         .or_else(|| settings.mentioned(&told.description).next().map(String::from))
         .or(told.service.clone());
     let is_pointed = !flags.logs.is_empty() || !said.logs.is_empty();
@@ -34,7 +35,7 @@ pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Fail
         .filter(|_| !is_pointed && settings.services.len() == 1)
         .map(|(name, _)| name);
     let service = named.or(only);
-    let labels = alert.labels.iter().map(|(name, value)| (name.clone(), redact(value))).collect();
+    let Request { labels, expression, runbook_url, .. } = alert.particulars();
     let asked = Request {
         service: service
             .as_deref()
@@ -43,8 +44,8 @@ pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Fail
         since,
         until,
         labels,
-        expression: alert.expression,
-        runbook_url: alert.runbook_url,
+        expression,
+        runbook_url,
         formats: settings.formats.clone(),
         review: settings.review,
         repo: None,
@@ -54,7 +55,7 @@ pub fn request(flags: &Investigate, settings: &Settings) -> Result<Request, Fail
         _ if !flags.logs.is_empty() => Request { logs: flags.logs.clone(), ..asked },
         _ if is_pointed => Request { logs: said.logs.iter().map(|path| with_home(path)).collect(), ..asked },
         Some((_, known)) if !known.logs.is_empty() => {
-            asking::locate(&asked, settings).map_err(Failure::usage)?
+            locating::locate(&asked, settings).map_err(Failure::usage)?
         }
         _ => return Err(no_logs(service.as_deref(), settings)),
     };

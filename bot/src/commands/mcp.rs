@@ -25,6 +25,7 @@ use super::drive;
 use crate::{
     asking::{self, Ask},
     equipping::equip,
+    locating,
     settings::Settings,
     store::{self, Filter, Page, Scope, Store},
 };
@@ -104,7 +105,9 @@ impl Server {
         let (settings, all, given) =
             (&self.settings, Scope::default(), |name: &str| arguments[name].as_str().map(String::from));
         let locate = |request: Result<Request, String>| {
-            request.and_then(|request| asking::locate(&request, settings)).map_err(|problem| anyhow!(problem))
+            request
+                .and_then(|request| locating::locate(&request, settings))
+                .map_err(|problem| anyhow!(problem))
         };
         let run = match given("run") {
             Some(name) => Some(self.store.find(&name, Some(Work::Investigation)).await?),

@@ -11,7 +11,7 @@ mod mcp;
 mod queue;
 mod runs;
 
-use coroner_investigator::request::{Request, Work};
+use coroner_investigator::request::{Hint, Request, Work};
 
 use crate::{
     cli::{Cli, Command, Runs, Subject, Target},
@@ -77,10 +77,16 @@ pub async fn run(cli: Cli) -> Result<Exit, Failure> {
             queue::act(&run, Action::Cancel, format, &settings).await
         }
         Command::Runs(Runs::Retry(Target { run, format })) => {
-            queue::act(&run, Action::Retry, format, &settings).await
+            queue::act(&run, Action::Retry(Hint::local(String::new())), format, &settings).await
         }
         Command::Runs(Runs::Decide { target: Target { run, format }, decision, hint }) => {
-            queue::act(&run, Action::Decide(decision, hint.unwrap_or_default()), format, &settings).await
+            queue::act(
+                &run,
+                Action::Decide(decision, Hint::local(hint.unwrap_or_default())),
+                format,
+                &settings,
+            )
+            .await
         }
         Command::Runs(Runs::Show { run, events, format }) => {
             runs::show(&run, events, format, &settings).await

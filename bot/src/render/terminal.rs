@@ -177,7 +177,7 @@ fn claim(claim: &Claim) -> String {
 }
 
 fn cites(ids: &[String]) -> String {
-    if ids.is_empty() { String::new() } else { format!(" {DIM}[{}]{DIM:#}", ids.join(", ")) }
+    format!("{DIM}{}{DIM:#}", coroner_investigator::report::citations(ids))
 }
 
 /// The backticks stay, since a pipe loses the colour.

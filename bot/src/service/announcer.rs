@@ -47,6 +47,11 @@ pub fn destinations(settings: &Settings) -> anyhow::Result<Vec<Destination>> {
 
 pub async fn announce(service: Arc<Service>, destinations: Vec<Destination>) {
     let scopes: Vec<_> = destinations.iter().map(|each| (each.name.clone(), each.scope.clone())).collect();
+    if let Err(error) =
+        service.store.forget_destinations_but(scopes.iter().map(|(name, _)| name.clone()).collect()).await
+    {
+        trouble("reading the outbox", &error);
+    }
     for destination in destinations {
         let service = service.clone();
         tokio::spawn(async move {

@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Service, system, telemetry::trouble};
 use crate::{
-    asking,
     equipping::equip,
+    locating,
     store::{self, Claim, RunJournal, Written},
 };
 
@@ -79,7 +79,7 @@ async fn drive(
         _ if claim.attempts > most => {
             Err(format!("its worker died or lost the database in each of {most} attempts"))
         }
-        Status::Queued => asking::locate(&run.state().request, settings)
+        Status::Queued => locating::locate(&run.state().request, settings)
             .map(|request| Event::Started { request: request.into() }),
         _ => Ok(Event::Resumed),
     };
@@ -87,9 +87,9 @@ async fn drive(
         Ok(event) => run.add(event)?,
         Err(error) => return Ok(run.add(Event::Failed { error })?),
     }
+    let (began, limit) = (Instant::now(), settings.limits.timeout.map_or(Duration::MAX, |length| length.0));
     let interruption = async {
-        let in_time =
-            timeout(settings.limits.timeout.map_or(Duration::MAX, |length| length.0), lost.cancelled());
+        let in_time = timeout(limit, lost.cancelled());
         in_time.await.map_or(Interruption::TimedOut, |()| Interruption::Terminated)
     };
     let crew = Apart(
@@ -101,10 +101,10 @@ async fn drive(
             store::opening(std::future::ready(Ok(service.store.clone()))),
         )),
     );
-    let again = Event::Queued { request: asking::again(&run.state().request, "").into() };
+    let again = Event::Queued { request: run.state().request.portable().into() };
     match engine.drive(&mut run, Arc::new(crew), interruption).await {
         Ending::Report(_) => {}
-        _ if claim.attempts < most => run.add(again)?,
+        _ if claim.attempts < most && began.elapsed() < limit => run.add(again)?,
         Ending::Failed(_) => {}
         Ending::Cancelled(reason) => run.add(Event::Failed { error: reason.describe().into() })?,
     }

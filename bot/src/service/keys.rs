@@ -114,6 +114,12 @@ pub fn proof(token: &str, key_digest: &[u8; 32]) -> String {
     super::signature::sign(token, &[key_digest])
 }
 
+pub fn random_token() -> anyhow::Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random)?;
+    Ok(hex::encode(random))
+}
+
 fn generated(settings: &Settings) -> anyhow::Result<PathBuf> {
     let folder = settings.data_dir()?;
     create_private(&folder)?;
@@ -121,9 +127,7 @@ fn generated(settings: &Settings) -> anyhow::Result<PathBuf> {
     let mut file = File::options().create(true).append(true).mode(0o600).open(&path)?;
     file.lock()?;
     if file.metadata()?.len() == 0 {
-        let mut random = [0; 32];
-        getrandom::fill(&mut random)?;
-        file.write_all((hex::encode(random) + "\n").as_bytes())?;
+        file.write_all((random_token()? + "\n").as_bytes())?;
         file.sync_all()?;
     }
     Ok(path)

@@ -13,7 +13,8 @@ use std::{
 
 use anyhow::{Context, anyhow};
 use coroner_investigator::{
-    agents::Agent, equipment::ResearchSettings, model::ModelSettings, request::ReviewSettings, run::Limits,
+    agents::Agent, equipment::ResearchSettings, model::ModelSettings, request::Alert,
+    request::ReviewSettings, run::Limits,
 };
 pub use coroner_tools::secret::{Secret, read_text};
 use coroner_tools::{
@@ -135,6 +136,16 @@ impl Settings {
     pub fn service(&self, name: &str) -> Option<(String, &Service)> {
         self.named_service(name)
             .or_else(|| Some((tidy(name), self.services.get(ANY_SERVICE).filter(|_| is_word(name))?)))
+    }
+
+    /// The service whose `labels` fit most particularly, else a known one that the usual labels name, else any that they do.
+    pub fn service_of(&self, alert: &Alert) -> Option<String> {
+        let matched = self
+            .named_services()
+            .filter(|(_, service)| service.labels.len() > 0 && service.labels.fit(&alert.labels));
+        let matched = matched.rev().max_by_key(|(_, service)| service.labels.len());
+        let known = matched.or_else(|| alert.services().find_map(|name| self.named_service(name)));
+        known.map(|(name, _)| name).or_else(|| alert.services().map(tidy).find(|name| !name.is_empty()))
     }
 
     /// The services that a description names, in its order, and then those that it names without "-service" or the like.

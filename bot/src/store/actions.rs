@@ -2,7 +2,7 @@
 
 use coroner_investigator::{
     fix::operate::Operation,
-    request::{Request, Work},
+    request::{Hint, Request, Work},
     run::{Decision, Event, Interruption, Run, State, Status},
 };
 use coroner_tools::time::Micros;
@@ -22,6 +22,8 @@ pub enum Refusal {
     WrongStatus(&'static str, &'static str),
     #[error("that run belongs to a terminal, not the queue; stop its process, or use `coroner runs resume`")]
     NotQueued,
+    #[error("several runs end like that; give more of the id")]
+    Ambiguous,
     #[error("that takes an investigation that has a report")]
     NoReport,
     #[error("only a satisfied fix can be proposed")]
@@ -45,9 +47,8 @@ pub struct Submission {
 #[derive(Clone)]
 pub enum Action {
     Cancel,
-    /// With a hint, which counts for a retry.
-    Decide(Decision, String),
-    Retry,
+    Decide(Decision, Hint),
+    Retry(Hint),
 }
 
 impl Store {
@@ -86,15 +87,9 @@ impl Store {
                 if let Some(venue) = venue {
                     tx.open_thread(&id, &venue).await?;
                 }
-                // A run that follows a terminal's takes none of its paths into the queue.
-                tx.queue_run(
-                    &id,
-                    incident.as_ref().unwrap_or(&id),
-                    &lane,
-                    crate::asking::again(&request, ""),
-                    tx.now,
-                )
-                .await?;
+                // It takes neither a terminal's paths into the queue, nor the budget that an earlier run was granted.
+                let request = Request { grants: 0, ..request.portable() };
+                tx.queue_run(&id, incident.as_ref().unwrap_or(&id), &lane, request, tx.now).await?;
                 if key.is_some() {
                     sqlx::query("UPDATE runs SET idempotency = $2 WHERE id = $1")
                         .bind(&id)
@@ -164,17 +159,13 @@ impl Action {
         match self {
             Self::Cancel => "cancel".into(),
             Self::Decide(decision, _) => format!("decide: {}", decision.name()),
-            Self::Retry => "retry".into(),
+            Self::Retry(_) => "retry".into(),
         }
     }
 
     fn events(&self, state: &State, actor: &str) -> Result<Vec<Event>, Refusal> {
-        let again = |hint: &str| Event::Queued {
-            request: Request {
-                grants: state.request.grants + 1,
-                ..crate::asking::again(&state.request, hint)
-            }
-            .into(),
+        let again = |hint: &Hint| Event::Queued {
+            request: Request { grants: state.request.grants + 1, ..state.request.hinted(hint) }.into(),
         };
         let refuse = |why| Err(Refusal::WrongStatus(state.status.name(), why));
         match (self, state.status) {
@@ -187,8 +178,8 @@ impl Action {
                 Ok([decided].into_iter().chain((*decision == Decision::Retry).then(|| again(hint))).collect())
             }
             (Self::Decide(..), _) => refuse("awaits no decision"),
-            (Self::Retry, _) if state.may_be_retried() => Ok(vec![again("")]),
-            (Self::Retry, _) => refuse("only a failed or cancelled one can be retried"),
+            (Self::Retry(hint), _) if state.may_be_retried() => Ok(vec![again(hint)]),
+            (Self::Retry(_), _) => refuse("only a failed or cancelled one can be retried"),
         }
     }
 }

@@ -7,7 +7,7 @@ use coroner_tools::time::{DAY, Micros};
 use serde::Serialize;
 
 use super::{Page, Refusal, Scope, Store, Venue, new_id, page::instant, transaction::Tx};
-use crate::{asking, settings::Settings};
+use crate::settings::Settings;
 
 /// Senders repeat a firing alert every few hours, but need never send its end.
 const QUIET_FOR: Micros = DAY;
@@ -26,8 +26,8 @@ pub struct Arrival {
     pub investigate: bool,
     /// Its labels, expression and runbook, as a request holds them.
     pub particulars: Request,
-    /// The channels that it is routed to.
-    pub venues: Vec<Venue>,
+    /// The channels that it is routed to, each with what it may see.
+    pub venues: Vec<(Venue, Scope)>,
 }
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
@@ -174,8 +174,13 @@ impl Intake {
         let started = alert.started.or(alert.ended).unwrap_or(tx.now);
         let incident = if alert.investigate { Some(self.place(tx, alert, started).await?) } else { None };
         if let Some(incident) = &incident {
-            for venue in &alert.venues {
-                tx.open_thread(incident, venue).await?;
+            for (venue, scope) in &alert.venues {
+                // In a group, it may have joined another service's incident.
+                let service =
+                    sqlx::query_scalar::<_, Option<String>>("SELECT service FROM incidents WHERE id = $1");
+                if scope.covers(service.bind(incident).fetch_one(tx.db()).await?.as_deref()) {
+                    tx.open_thread(incident, venue).await?;
+                }
             }
         }
         let sql =
@@ -213,10 +218,9 @@ impl Intake {
         {
             Some((id, None)) => Ok(id),
             Some((id, Some(_))) => {
-                sqlx::query("UPDATE incidents SET resolved = NULL WHERE id = $1")
-                    .bind(&id)
-                    .execute(tx.db())
-                    .await?;
+                let sql = "UPDATE incidents SET resolved = NULL WHERE id = $1 RETURNING closing_run";
+                let closing: Option<String> = sqlx::query_scalar(sql).bind(&id).fetch_one(tx.db()).await?;
+                tx.touch_threads(&closing.unwrap_or_default()).await?;
                 Ok(id)
             }
             None => {
@@ -253,11 +257,10 @@ impl Intake {
     }
 
     async fn start_run(&mut self, tx: &mut Tx, incident: Incident) -> anyhow::Result<()> {
-        let particulars =
+        let particulars: Request =
             incident.alert.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
-        let request = asking::of_alert(
-            &incident.description, incident.service, incident.began, incident.resolved, particulars,
-        );
+        let request = particulars
+            .of_incident(&incident.description, incident.service, incident.began, incident.resolved);
         let (id, lane) = (new_id(), format!("incident:{}", incident.id));
         tx.lock(&lane).await?;
         // An incident that has resolved before is flapping. One waiting run covers it until it calms down.

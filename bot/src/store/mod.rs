@@ -3,6 +3,7 @@
 mod actions;
 mod alerts;
 mod audit;
+mod budget;
 mod journal;
 mod lease;
 mod memory;

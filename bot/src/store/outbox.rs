@@ -1,7 +1,7 @@
 //! Endings of runs, kept until every destination has heard of them.
 
 use coroner_investigator::report::VERSION;
-use coroner_tools::time::Micros;
+use coroner_tools::time::{DAY, Micros};
 use serde_json::json;
 
 use super::{Listed, Scope, Store, Written, transaction::Tx};
@@ -48,6 +48,24 @@ impl Store {
                             .bind(seq);
                         copy.bind(name).bind(&body).bind(due).execute(tx.db()).await?;
                     }
+                }
+                Ok(())
+            })
+        })
+        .await
+    }
+
+    /// Drops what has waited a day for a destination that the settings no longer name.
+    pub async fn forget_destinations_but(&self, names: Vec<String>) -> anyhow::Result<()> {
+        self.write(move |tx| {
+            Box::pin(async move {
+                let waiting = sqlx::query_scalar::<_, String>(
+                    "SELECT DISTINCT destination FROM outbox WHERE destination <> ''",
+                );
+                for gone in waiting.fetch_all(tx.db()).await?.into_iter().filter(|name| !names.contains(name))
+                {
+                    let delete = sqlx::query("DELETE FROM outbox WHERE destination = $1 AND due < $2");
+                    delete.bind(gone).bind(tx.now - DAY).execute(tx.db()).await?;
                 }
                 Ok(())
             })

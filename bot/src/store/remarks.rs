@@ -64,7 +64,9 @@ impl Store {
             Box::pin(async move {
                 let sql = "INSERT INTO verdicts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (run) \
                     DO UPDATE SET given = $5, author = $6, is_right = $7, culprit = $8, cause = $9, comment = $10, symptoms = $11";
-                let row = sqlx::query(sql).bind(&run.id).bind(&run.incident).bind(run.service.unwrap_or(report.service)).bind(onset).bind(tx.now);
+                // What was made up is no service's precedent.
+                let service = Some(run.service.unwrap_or(report.service)).filter(|_| !report.simulated);
+                let row = sqlx::query(sql).bind(&run.id).bind(&run.incident).bind(service).bind(onset).bind(tx.now);
                 row.bind(&actor).bind(i64::from(is_right)).bind(culprit).bind(cause).bind(comment).bind(symptoms).execute(tx.db()).await?;
                 tx.audit(&actor, if is_right { "confirm" } else { "correct" }, &run.id).await?;
                 tx.touch_threads(&run.id).await?;
@@ -155,7 +157,7 @@ impl Store {
     }
 
     pub async fn confirmed(&self, scope: &Scope) -> anyhow::Result<Confirmed> {
-        let sql = "SELECT service, CAST(sum(is_right) AS BIGINT), count(*) FROM verdicts GROUP BY service";
+        let sql = "SELECT service, CAST(sum(is_right) AS BIGINT), count(*) FROM verdicts WHERE service IS NOT NULL GROUP BY service";
         let rows: Vec<(Option<String>, i64, i64)> = sqlx::query_as(sql).fetch_all(&self.pool).await?;
         let visible = rows.iter().filter(|(service, ..)| scope.covers(service.as_deref()));
         Ok(visible.fold(Confirmed { right: 0, judged: 0 }, |sum, (_, right, judged)| Confirmed {

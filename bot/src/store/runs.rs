@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use coroner_investigator::{
     report::{Outcome, Report},
     request::{Request, Work},
@@ -105,24 +105,27 @@ impl Store {
         Ok(self.page("runs", &[("id =", Some(id))], scope, &Page::default()).await?.pop())
     }
 
-    /// The runs that a person may mean by an id, the end of one, or `last`, which is the last of a kind if one is given.
-    pub async fn lookup(&self, name: &str, kind: Option<Work>, scope: &Scope) -> anyhow::Result<Vec<Listed>> {
+    /// The run that a person means by an id, the end of one, or `last`, which is the last of a kind if one is given.
+    pub async fn lookup(
+        &self,
+        name: &str,
+        kind: Option<Work>,
+        scope: &Scope,
+    ) -> anyhow::Result<Result<Option<Listed>, Refusal>> {
         let (name, page) = (name.trim().to_lowercase(), |limit| Page { limit: Some(limit), before: None });
-        match name.len() {
+        let mut found = match name.len() {
             _ if name == "last" => {
-                self.page("runs", &[("work =", kind.map(Work::name))], scope, &page(1)).await
+                self.page("runs", &[("work =", kind.map(Work::name))], scope, &page(1)).await?
             }
-            36 => self.page("runs", &[("id =", Some(&name))], scope, &page(1)).await,
-            _ => self.page("runs", &[("id LIKE", Some(&format!("%{name}")))], scope, &page(2)).await,
-        }
+            36 => self.page("runs", &[("id =", Some(&name))], scope, &page(1)).await?,
+            _ => self.page("runs", &[("id LIKE", Some(&format!("%{name}")))], scope, &page(2)).await?,
+        };
+        Ok(if found.len() > 1 { Err(Refusal::Ambiguous) } else { Ok(found.pop()) })
     }
 
     pub async fn find(&self, name: &str, kind: Option<Work>) -> anyhow::Result<Listed> {
-        let mut found = self.lookup(name, kind, &Scope::default()).await?;
-        if found.len() > 1 {
-            bail!("several runs end in {name:?}; give more of the id");
-        }
-        found.pop().with_context(|| format!("there is no run {name:?}; `coroner runs list` shows them"))
+        let found = self.lookup(name, kind, &Scope::default()).await??;
+        found.with_context(|| format!("there is no run {name:?}; `coroner runs list` shows them"))
     }
 
     /// Those after a sequence number, without their bulky results.
@@ -178,8 +181,7 @@ impl Store {
         } else {
             run.is_investigation() && run.outcome.is_some()
         };
-        let (before, Request { description, .. }) =
-            (self.request(&run.id).await?, crate::asking::task(work, text));
+        let (before, Request { description, .. }) = (self.request(&run.id).await?, Request::task(work, text));
         // Standard input is gone.
         let logs = before.logs.iter().filter(|place| *place != "-").cloned().collect();
         let request = Request { work, description, about: Some(run.id.clone()), grants: 0, logs, ..before };

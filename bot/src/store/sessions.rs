@@ -19,7 +19,7 @@ impl Store {
     /// Its proof, while it lasts.
     pub async fn session(&self, id: &str) -> anyhow::Result<Option<String>> {
         let query = sqlx::query_scalar("SELECT proof FROM sessions WHERE id = $1 AND expires > $2").bind(id);
-        Ok(query.bind(jiff::Timestamp::now().as_microsecond()).fetch_optional(&self.pool).await?)
+        Ok(query.bind(coroner_tools::time::now()).fetch_optional(&self.pool).await?)
     }
 
     pub async fn close_session(&self, id: String) -> anyhow::Result<()> {

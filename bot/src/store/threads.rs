@@ -97,7 +97,7 @@ impl Store {
         let any = sqlx::query("SELECT 1 FROM threads WHERE platform = $1 AND due <= $2 AND held_until <= $2")
             .bind(platform);
         if self.writer.is_some()
-            && any.bind(jiff::Timestamp::now().as_microsecond()).fetch_optional(&self.pool).await?.is_none()
+            && any.bind(coroner_tools::time::now()).fetch_optional(&self.pool).await?.is_none()
         {
             return Ok(None);
         }

@@ -65,7 +65,7 @@ impl Writer {
 async fn commit(pool: &AnyPool, changes: Vec<Change<()>>) -> anyhow::Result<()> {
     // Taking the lock at once makes another process's write a wait, and not an error.
     let inner = pool.begin_with("BEGIN IMMEDIATE").await?;
-    let mut tx = Tx { inner, now: jiff::Timestamp::now().as_microsecond(), is_concurrent: false };
+    let mut tx = Tx { inner, now: coroner_tools::time::now(), is_concurrent: false };
     for change in changes {
         change(&mut tx).await?;
     }

@@ -52,7 +52,8 @@ impl Store {
             "DELETE FROM model_calls WHERE time IN (SELECT time FROM model_calls WHERE time < $1 - 86400000000 LIMIT $2)",
             "DELETE FROM incidents WHERE coalesce(heard, 0) < $1 AND id IN (SELECT id FROM incidents \
             WHERE created < $1 AND coalesce(heard, 0) < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE incident = incidents.id \
-            AND (updated >= $1 OR EXISTS (SELECT 1 FROM jobs WHERE run = runs.id))) LIMIT $2)",
+            AND (updated >= $1 OR EXISTS (SELECT 1 FROM jobs WHERE run = runs.id))) AND id NOT IN (SELECT incident FROM audit \
+            JOIN runs ON runs.id = audit.run WHERE time >= $1 AND (action IN ('note', 'confirm', 'correct') OR action LIKE 'edit:%')) LIMIT $2)",
             "DELETE FROM alerts WHERE id IN (SELECT id FROM alerts WHERE incident IS NULL AND received < $1 LIMIT $2)",
             "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE time < $1 LIMIT $2)",
         ];

@@ -106,6 +106,18 @@ fn labels_and_rules_choose_what_is_investigated(size: Size) {
     bot.reported(&run);
 }
 
+#[test]
+fn a_terminal_reads_an_alert_as_the_server_does() {
+    let bot = Bot::prepare(Size::Embedded, "");
+    let mut firing = alert("Slow", json!({"team": "payments", "api_token": "hunter2"}), "14:35", None);
+    firing["annotations"]["runbook_url"] = "https://wiki.example.com/slow?token=hunter2".into();
+    std::fs::write(bot.path("alert.json"), group(&[firing]).to_string()).unwrap();
+    let report = bot.json(&["investigate", "--alert", bot.path("alert.json").to_str().unwrap()]).1;
+    let events = bot.json(&["runs", "show", "last", "--events"]).1.to_string();
+    assert!(report["service"] == SERVICE && events.contains("api_token"), "{events}");
+    assert!(!events.contains("hunter2") && !report.to_string().contains("hunter2"));
+}
+
 fn grafana_and_pagerduty_may_sign(size: Size) {
     let bot = Bot::start(
         size,

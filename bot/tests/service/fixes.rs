@@ -450,6 +450,25 @@ mod sandbox {
 
     #[test]
     #[ignore = "needs bubblewrap and Python"]
+    fn a_pull_request_never_publishes_private_commits() {
+        let bot = investigated("");
+        let forge = Forge::start(&bot, "github");
+        bot.configure(forge.settings(TOKEN).lines().nth(1).unwrap());
+        bot.git(&["remote", "add", "origin", &format!("{}/shop/checkout.git", forge.server.url)]);
+        let (served, branch) =
+            ("--git-dir=../served/shop/checkout.git", bot.git(&["branch", "--show-current"]));
+        bot.git(&["update-ref", &format!("refs/remotes/origin/{branch}"), "HEAD"]);
+        let theirs = bot.git(&[served, "commit-tree", "-p", "HEAD", "-m", "Theirs", "HEAD^{tree}"]);
+        bot.git(&[served, "update-ref", "HEAD", &theirs]);
+        commit(&bot, "notes.md", "private");
+        bot.json(&["fix", "last"]);
+        let (code, refusal) = bot.json(&["fix", "pr", "last"]);
+        assert!(code == 1 && refusal.to_string().contains("push those first"), "{refusal}");
+        assert_eq!(bot.git(&[served, "branch", "--list", "coroner/*"]), "");
+    }
+
+    #[test]
+    #[ignore = "needs bubblewrap and Python"]
     fn a_responder_prepares_and_approves_a_fix_from_chat() {
         let mut chat = Chat::start(Transport::SlackHttp, Size::Embedded, "");
         let forge = Forge::start(&chat.bot, "github");
@@ -476,4 +495,14 @@ mod sandbox {
         assert!(chat.reply(&root, "pull request opened").text.contains("/pulls/1"));
         assert_eq!(forge.opened.lock().unwrap().len(), 1);
     }
+}
+
+#[test]
+fn a_fix_is_made_where_the_investigation_looked() {
+    let bot = investigated("");
+    bot.git(&["clone", "-q", ".", "../other"]);
+    bot.json(&["investigate", "slow", "--repo", bot.path("other").to_str().unwrap()]);
+    bot.json(&["fix", "last"]);
+    let branches = |folder| bot.git(&["-C", folder, "branch", "--list", "coroner/*"]).lines().count();
+    assert_eq!([branches("."), branches("../other")], [0, 1]);
 }

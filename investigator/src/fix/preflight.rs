@@ -3,20 +3,13 @@
 use coroner_tools::git::Worktree;
 
 use super::Ground;
-use crate::{
-    agents::Assignment,
-    case,
-    report::{Outcome, Report},
-    request::Work,
-    say::short,
-    workspace::Workspace,
-};
+use crate::{agents::Assignment, case, request::Work, say::short, workspace::Workspace};
 
 pub(super) fn survey(workspace: &Workspace, assignment: &Assignment) -> Result<Ground, String> {
     let (request, equipment) = (&assignment.request, &workspace.equipment);
     let earlier = request.about.as_ref().map(|id| case::recall(equipment, id)).transpose()?;
     let is_task = earlier.is_none() || !request.description.is_empty();
-    let blamed = earlier.as_ref().filter(|_| !is_task).map(|(_, report)| culprit_of(report)).transpose();
+    let blamed = earlier.as_ref().filter(|_| !is_task).map(|(_, report)| report.culprit()).transpose();
     let (culprit, mut obstacle) =
         blamed.map_or_else(|obstacle| (None, Some(obstacle)), |culprit| (culprit, None));
     let (repo, checkout) =
@@ -63,22 +56,4 @@ pub(super) fn survey(workspace: &Workspace, assignment: &Assignment) -> Result<G
             .and_then(|(deploy, _)| deploy.previous_name.clone()),
         obstacle,
     })
-}
-
-/// Only a commit that Coroner is sure of, or that a person confirmed or named, is reverted.
-fn culprit_of(report: &Report) -> Result<String, String> {
-    const HOW: &str =
-        "if you know the commit, mark the run as wrong and give its hash alone as the real cause";
-    let named = report.feedback.as_ref().map(|feedback| feedback.comment.trim().trim_matches('`').to_owned());
-    let named = named.filter(|name| name.len() >= 7 && name.chars().all(|letter| letter.is_ascii_hexdigit()));
-    let (first, is_right) =
-        (report.hypotheses.first(), report.feedback.as_ref().map(|feedback| feedback.is_right));
-    match (first.and_then(|first| first.commit.clone()), is_right) {
-        (_, Some(false)) => named.ok_or(format!("a person marked that run's cause as wrong; {HOW}")),
-        (Some(commit), _) if report.outcome == Outcome::CauseFound || is_right == Some(true) => Ok(commit),
-        (Some(_), _) => {
-            Err("that run established no cause; confirm its first suspect if you are sure of it".into())
-        }
-        (None, _) => Err(format!("that run blames no commit, so there is nothing to revert; {HOW}")),
-    }
 }

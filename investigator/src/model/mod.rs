@@ -13,6 +13,7 @@ use coroner_tools::{
     redact::excerpt,
     remote::http::{self, Access, Client, Failure},
     scan::Cancel,
+    time::now,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -221,10 +222,6 @@ fn send(settings: &ModelSettings, body: &Value) -> Result<Reply, Failure> {
     let reply =
         reply.and_then(|reply| if is_anthropic { anthropic::reply(&reply) } else { openai::reply(&reply) });
     reply.map_err(|message| Failure { status: 502, ..refused(message) })
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_microsecond()
 }
 
 /// The first object in the text that fits, inside a code fence or prose too.

@@ -119,7 +119,7 @@ impl ModelSettings {
 
     /// For the answer. It may be doubled, and must then still leave space for the prompt.
     pub(super) fn room(&self, context: usize) -> usize {
-        self.max_tokens.unwrap_or(4000).min(context / 6)
+        self.max_tokens.map_or((context / 6).min(4000), |most| most.min(context / 3))
     }
 
     pub(super) fn cost(&self, name: &str, input: u64, output: u64) -> Option<f64> {

@@ -3,7 +3,7 @@
 use coroner_tools::time::Micros;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Claim, Report, Section, markdown};
+use super::{Block, Claim, Outcome, Report, Section, citations, markdown};
 use crate::{model::ModelUse, say};
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +31,9 @@ impl Report {
             self.model = model;
         } else {
             (self.feedback, self.model) = (feedback, model);
+            if let Some(correction) = self.correction() {
+                self.withdraw_cause(correction);
+            }
             edits
                 .into_iter()
                 .for_each(|(title, text)| self.section(&title).blocks = vec![Block::Written(text)]);
@@ -38,6 +41,58 @@ impl Report {
         }
         self.postmortem = markdown::write(&self);
         self
+    }
+
+    /// What a person said, if they marked the cause as wrong.
+    pub fn correction(&self) -> Option<String> {
+        let Feedback { comment, .. } = self.feedback.as_ref().filter(|feedback| !feedback.is_right)?;
+        let real = if comment.is_empty() {
+            String::new()
+        } else {
+            format!(" The real one: {}.", say::quote_whole(comment))
+        };
+        Some(format!("A person marked this cause as wrong.{real}"))
+    }
+
+    /// No advice or action item may go on accusing what a person has cleared.
+    fn withdraw_cause(&mut self, correction: String) {
+        self.verdict.retain(|line| !["Do now", "Why"].contains(&&*line.label));
+        for line in self.verdict.iter_mut().filter(|line| ["Cause", "Lead"].contains(&&*line.label)) {
+            line.label = "Rejected".into();
+        }
+        let said = Block::Paragraph(Claim {
+            text: correction.replacen("this cause", "Coroner's cause", 1),
+            cites: Vec::new(),
+        });
+        for section in &mut self.sections {
+            section.blocks = vec![match &*section.title {
+                "Summary" | "Root cause" => said.clone(),
+                "Trigger" => Block::Open("What set it off?".into()),
+                "Mitigation" => Block::Open("What was done, and when did it take effect?".into()),
+                "Action items" => Block::Open("What would keep the real cause from coming back?".into()),
+                _ => continue,
+            }];
+        }
+    }
+
+    /// The commit to revert: one that Coroner is sure of, or that a person confirmed or named.
+    pub fn culprit(&self) -> Result<String, String> {
+        const HOW: &str =
+            "if you know the commit, mark the run as wrong and give its hash alone as the real cause";
+        let named =
+            self.feedback.as_ref().map(|feedback| feedback.comment.trim().trim_matches('`').to_owned());
+        let named =
+            named.filter(|name| name.len() >= 7 && name.chars().all(|letter| letter.is_ascii_hexdigit()));
+        let is_sure = self.outcome == Outcome::CauseFound && self.critic.passed;
+        let first = self.hypotheses.first().and_then(|first| first.commit.clone());
+        match (first, self.feedback.as_ref().map(|feedback| feedback.is_right)) {
+            (_, Some(false)) => named.ok_or(format!("a person marked that run's cause as wrong; {HOW}")),
+            (Some(commit), is_right) if is_sure || is_right.is_some() => Ok(commit),
+            (Some(_), _) => {
+                Err("that run established no cause; confirm its first suspect if you are sure of it".into())
+            }
+            (None, _) => Err(format!("that run blames no commit, so there is nothing to revert; {HOW}")),
+        }
     }
 
     fn add_notes(&mut self, notes: Vec<(Micros, String, String)>) {
@@ -90,13 +145,7 @@ impl Report {
 impl Section {
     /// As plain text, for a person to start editing from.
     pub fn plain(&self) -> String {
-        let line = |claim: &Claim| {
-            if claim.cites.is_empty() {
-                claim.text.clone()
-            } else {
-                format!("{} [{}]", claim.text, claim.cites.join(", "))
-            }
-        };
+        let line = |claim: &Claim| claim.text.clone() + &citations(&claim.cites);
         let blocks = self.blocks.iter().filter_map(|block| match block {
             Block::Paragraph(claim) => Some(line(claim)),
             Block::List(items) => {

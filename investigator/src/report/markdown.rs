@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Block, Claim, Report, spans};
+use super::{Block, Claim, Report, citations, spans};
 use crate::{
     evidence::{Evidence, Origin},
     say,
@@ -26,13 +26,13 @@ pub(super) fn write(report: &Report) -> String {
             let against = if hypothesis.against.is_empty() {
                 String::new()
             } else {
-                format!(" Against:{}", cites(&hypothesis.against))
+                format!(" Against:{}", citations(&hypothesis.against))
             };
             let sure = hypothesis.likelihood();
             format!(
                 "{place}. **{sure}** {} For:{}{against}",
                 inline(&hypothesis.summary),
-                cites(&hypothesis.evidence)
+                citations(&hypothesis.evidence)
             )
         })));
     }
@@ -68,11 +68,7 @@ fn lines(items: impl Iterator<Item = String>) -> String {
 }
 
 fn claim(claim: &Claim) -> String {
-    inline(&claim.text) + &cites(&claim.cites)
-}
-
-fn cites(ids: &[String]) -> String {
-    if ids.is_empty() { String::new() } else { format!(" [{}]", ids.join(", ")) }
+    inline(&claim.text) + &citations(&claim.cites)
 }
 
 pub fn inline(text: &str) -> String {

@@ -1,20 +1,21 @@
-//! The analyst's draft, and the report that is published from it.
-//!
-//! All prose here is plain text in which backticks enclose someone else's words. [`spans`] takes it apart,
-//! so that each renderer can keep those words as text.
+//! The report that is published from a draft.
 
 mod amend;
+mod draft;
 mod markdown;
+mod prose;
 
 use coroner_tools::{
     measure::{Chart, Source},
-    time::{Micros, timestamp},
+    time::timestamp,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use amend::{Amendments, Feedback};
+pub use draft::Draft;
 pub(crate) use markdown::inline as inline_markdown;
+pub use prose::{Block, Claim, Link, Section, VerdictLine, citations, spans};
 
 use crate::{
     agents::critic::Review,
@@ -68,63 +69,6 @@ impl Outcome {
     }
 }
 
-/// A sentence, and the ids of the evidence that bears it out.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
-    pub text: String,
-    pub cites: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct VerdictLine {
-    pub label: String,
-    #[serde(flatten)]
-    pub claim: Claim,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Block {
-    Paragraph(Claim),
-    List(Vec<Claim>),
-    Timeline(Vec<(Micros, Claim)>),
-    /// The excerpt of the evidence with this id.
-    Excerpt(String),
-    /// A question that only a person can answer.
-    Open(String),
-    /// A person's own text, in place of the section's.
-    Written(String),
-}
-
-/// Only code makes these. No address in prose ever becomes a link.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Link {
-    pub label: String,
-    pub url: String,
-}
-
-impl Link {
-    /// Nothing unless it is a web address, which is then spelled so that no markup can end inside it.
-    pub fn new(label: &str, url: &str) -> Option<Self> {
-        let url = url::Url::parse(url).ok().filter(|url| {
-            ["http", "https"].contains(&url.scheme()) && url.username().is_empty() && url.password().is_none()
-        })?;
-        let is_plain =
-            url.host_str()?.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_".contains(letter));
-        let escape = |letter: char| {
-            if "()[]|`*<>\\'\"".contains(letter) { format!("%{:02X}", letter as u8) } else { letter.into() }
-        };
-        (is_plain && url.as_str().len() <= 500)
-            .then(|| Self { label: label.into(), url: url.as_str().chars().map(escape).collect() })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Section {
-    pub title: String,
-    pub blocks: Vec<Block>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hypothesis {
     pub cause: Cause,
@@ -139,99 +83,7 @@ pub struct Hypothesis {
 
 impl Hypothesis {
     pub fn likelihood(&self) -> String {
-        if self.confidence < 0.01 { "under 1%".into() } else { say::percent(self.confidence) }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Draft {
-    pub service: String,
-    pub outcome: Outcome,
-    pub onset: Option<Micros>,
-    pub verdict: Vec<VerdictLine>,
-    /// Likeliest first.
-    pub hypotheses: Vec<Hypothesis>,
-    pub sections: Vec<Section>,
-    pub evidence: Vec<Evidence>,
-    pub sources: Vec<Source>,
-    pub chart: Option<Chart>,
-    #[serde(default)]
-    pub links: Vec<Link>,
-    #[serde(default)]
-    pub symptoms: Vec<String>,
-    #[serde(default)]
-    pub fix: Option<FixReport>,
-}
-
-impl Draft {
-    pub fn empty(outcome: Outcome) -> Self {
-        let (verdict, hypotheses, sections, evidence, sources, links, symptoms) = Default::default();
-        Self {
-            service: String::new(),
-            outcome,
-            onset: None,
-            verdict,
-            hypotheses,
-            sections,
-            evidence,
-            sources,
-            chart: None,
-            links,
-            symptoms,
-            fix: None,
-        }
-    }
-
-    /// Keeps the first so many items of evidence, and of the others those that something cites.
-    pub fn drop_uncited(&mut self, kept: usize) {
-        let by_hypotheses = self.hypotheses.iter().flat_map(|it| it.evidence.iter().chain(&it.against));
-        let cited: Vec<String> =
-            self.claims().flat_map(|claim| &claim.cites).chain(by_hypotheses).cloned().collect();
-        let later = self.evidence.split_off(kept);
-        self.evidence.extend(later.into_iter().filter(|item| cited.contains(&item.id)));
-    }
-
-    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
-        let blocks = self.sections.iter().flat_map(|section| &section.blocks);
-        let in_blocks = blocks.flat_map(|block| match block {
-            Block::Paragraph(claim) => vec![claim],
-            Block::List(claims) => claims.iter().collect(),
-            Block::Timeline(entries) => entries.iter().map(|(_, claim)| claim).collect(),
-            Block::Excerpt(_) | Block::Open(_) | Block::Written(_) => Vec::new(),
-        });
-        self.verdict.iter().map(|line| &line.claim).chain(in_blocks)
-    }
-
-    /// The sections that a whole postmortem has. With no onset, there is no cause to write about.
-    pub fn required_sections(&self) -> &'static [&'static str] {
-        const ALL: [&str; 11] = [
-            "Summary", "Impact", "Timeline", "Action items", "What could not be seen", "Trigger",
-            "Root cause", "Contributing factors", "Ruled out", "Detection", "Mitigation",
-        ];
-        if self.onset.is_some() { &ALL } else { &ALL[..5] }
-    }
-
-    /// Whether both reach the same conclusion.
-    pub fn agrees_with(&self, other: &Self) -> bool {
-        let lead = |draft: &Self| {
-            draft.hypotheses.first().map(|top| (top.cause, top.commit.clone(), top.service.clone()))
-        };
-        let same_onset = match (self.onset, other.onset) {
-            (Some(ours), Some(theirs)) => (ours - theirs).abs() < 2 * coroner_tools::time::MINUTE,
-            (ours, theirs) => ours == theirs,
-        };
-        self.outcome == other.outcome && same_onset && lead(self) == lead(other)
-    }
-
-    pub fn note(&self) -> String {
-        match self.hypotheses.first() {
-            Some(top) => format!(
-                "{} weighed; the first at {}",
-                say::several(self.hypotheses.len() as u64, "cause"),
-                say::percent(top.confidence)
-            ),
-            None => "no cause to weigh".into(),
-        }
+        say::likelihood(self.confidence)
     }
 }
 
@@ -334,6 +186,7 @@ impl Report {
     /// The outcome and how sure it is, in a few words.
     pub fn headline(&self) -> String {
         let finding = match (self.outcome, self.hypotheses.first()) {
+            _ if self.correction().is_some() => "cause marked wrong".into(),
             (Outcome::CauseFound, Some(top)) => format!("cause found, {} sure", say::percent(top.confidence)),
             (Outcome::NoIncident, _) => "no incident".into(),
             (Outcome::Inconclusive, _) if self.work == Work::Question => "no answer".into(),
@@ -361,17 +214,7 @@ impl Report {
         let reasons: String = objections.iter().take(3).map(|objection| format!("; {objection}")).collect();
         let unpassed = (!self.critic.passed)
             .then(|| format!("Draft: it did not pass the critic (score {score:.2}{reasons})."));
-        let wrong =
-            self.feedback.iter().filter(|feedback| !feedback.is_right).map(|Feedback { comment, .. }| {
-                format!(
-                    "A person marked this cause as wrong{}.",
-                    if comment.is_empty() {
-                        String::new()
-                    } else {
-                        format!(". The real one: {}", say::quote_whole(comment))
-                    }
-                )
-            });
+        let wrong = self.correction();
         let spent = self.model.iter().filter(|used| used.out_of_budget).map(|_| {
             "The model's budget ran out, so this has only what was done by then. A retry grants more.".into()
         });
@@ -413,12 +256,4 @@ impl Report {
     pub fn find(&self, id: &str) -> Option<&Evidence> {
         self.evidence.iter().find(|item| item.id == id)
     }
-}
-
-/// The parts of a sentence, on one line and free of control characters, each with whether it is quoted.
-pub fn spans(text: &str) -> impl Iterator<Item = (String, bool)> {
-    let parts = text.split('`').zip([false, true].into_iter().cycle());
-    parts
-        .filter(|(part, _)| !part.is_empty())
-        .map(|(part, quoted)| (part.replace(char::is_control, " "), quoted))
 }

@@ -2,9 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use coroner_tools::time::Micros;
+use coroner_tools::{
+    redact::{excerpt, redact},
+    time::Micros,
+};
 use serde_json::Value;
 
+use super::Request;
+
+const MOST_LABELS: usize = 64;
 /// The labels that usually name a service, best first.
 const SERVICE_LABELS: [&str; 5] = ["service", "service_name", "app", "application", "job"];
 
@@ -85,6 +91,21 @@ impl Alert {
     /// What its labels call the service, best first.
     pub fn services(&self) -> impl Iterator<Item = &str> {
         SERVICE_LABELS.iter().filter_map(|label| self.labels.get(*label)).map(String::as_str)
+    }
+
+    /// Its labels, expression and runbook, redacted.
+    pub fn particulars(&self) -> Request {
+        // A label's name can be what shows its value to be a secret.
+        let kept = |(name, value): (&String, &String)| {
+            let pair = excerpt(&format!("{name}={value}"), 400);
+            (excerpt(name, 100), pair.strip_prefix(&format!("{name}=")).unwrap_or_default().into())
+        };
+        Request {
+            labels: self.labels.iter().take(MOST_LABELS).map(kept).collect(),
+            expression: self.expression.as_deref().map(redact),
+            runbook_url: self.runbook_url.as_deref().map(|url| excerpt(url, 600)),
+            ..Request::default()
+        }
     }
 
     fn labelled(alert: &Value) -> Result<Self, String> {

@@ -1,6 +1,7 @@
 //! What an investigation is asked, and the settings that it runs under.
 
 mod alert;
+mod derived;
 mod follow_up;
 mod sentence;
 
@@ -10,6 +11,7 @@ use coroner_tools::{remote::labels::Labels, rules::FormatRule, time::Micros};
 use serde::{Deserialize, Serialize};
 
 pub use alert::{Alert, Webhook};
+pub use derived::Hint;
 pub use follow_up::FollowUp;
 pub use sentence::{Claims, Sentence, parse_time};
 

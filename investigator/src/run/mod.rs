@@ -63,13 +63,6 @@ impl<J: Journal> Run<J> {
         Ok(run)
     }
 
-    /// Takes up a run that did not complete. Its finished steps are not done again.
-    pub fn resume(id: String, entries: &[Entry], journal: J) -> Result<Self, OutOfOrder> {
-        let mut run = Self::load(id, entries, journal)?;
-        run.add(Event::Resumed)?;
-        Ok(run)
-    }
-
     /// Records what a queue or a person did to the run, if its state allows that.
     pub fn add(&mut self, event: Event) -> Result<(), OutOfOrder> {
         self.try_record(event, None)
@@ -92,7 +85,7 @@ impl<J: Journal> Run<J> {
     }
 
     fn try_record(&mut self, event: Event, attachment: Option<Value>) -> Result<(), OutOfOrder> {
-        let time = jiff::Timestamp::now().as_microsecond();
+        let time = coroner_tools::time::now();
         let entry = Entry { seq: self.state.seq + 1, time, event, attachment: attachment.map(Arc::new) };
         self.apply(&entry)?;
         self.journal.append(&entry, &self.state);

@@ -27,7 +27,7 @@ impl Toolbox<'_> {
         let measured = self.case.map(|case| &case.measured);
         let covered = measured.and_then(|measured| measured.covered);
         let logs = self.workspace.logs(self.request, covered, self.cancel);
-        let end = || logs.end().unwrap_or(jiff::Timestamp::now().as_microsecond()) + 1;
+        let end = || logs.end().unwrap_or(coroner_tools::time::now()) + 1;
         let window = covered.unwrap_or_else(|| Window::new(end() - 6 * HOUR, end())).within(logs.whole);
         let split = measured.map_or(window.until - HOUR / 4, |measured| measured.split().since);
         (logs, Scan { cancel: self.cancel.clone(), ..Scan::of(window) }, split)

@@ -7,7 +7,7 @@ use crate::{
     agents::coder::precedes,
     evidence::{Fact, Origin},
     facts,
-    say::{self, percent, quote, short},
+    say::{self, likelihood, quote, short},
     signals::{self, Candidate, Ranked},
 };
 
@@ -25,10 +25,6 @@ fn ranking<'a>(tools: &Toolbox<'a>) -> Result<Vec<(&'a coroner_tools::code::Susp
     Ok(ranked.into_iter().filter_map(suspect).collect())
 }
 
-fn likelihood(ranked: &Ranked) -> String {
-    if ranked.confidence < 0.01 { "under 1%".into() } else { percent(ranked.confidence) }
-}
-
 pub(super) fn rank(tools: &Toolbox, arguments: &Arguments) -> Outcome {
     let ranking = ranking(tools)?;
     let line = |(suspect, ranked): &(&coroner_tools::code::Suspect, Ranked)| {
@@ -37,7 +33,7 @@ pub(super) fn rank(tools: &Toolbox, arguments: &Arguments) -> Outcome {
             .iter()
             .find_map(|weight| weight.diagnosis.as_ref())
             .map_or("no tie", |(_, does)| does);
-        format!("{} {} ({}): {tie}\n", likelihood(ranked), suspect.commit, suspect.subject)
+        format!("{} {} ({}): {tie}\n", likelihood(ranked.confidence), suspect.commit, suspect.subject)
     };
     let brief = format!("{} weighed", say::several(ranking.len() as u64, "shipped commit"));
     Ok(vec![Fact {
@@ -88,7 +84,7 @@ pub(super) fn explain(tools: &Toolbox, arguments: &Arguments) -> Outcome {
         "ranks {} of {} shipped, at {}{reason}",
         place + 1,
         ranking.len(),
-        likelihood(ranked)
+        likelihood(ranked.confidence)
     ))];
     let telling = ranked.weights.iter().filter(|weight| weight.value < 0.0 || weight.diagnosis.is_some());
     found.extend(telling.filter_map(|weight| weight.fact.clone()).take(3));

@@ -89,7 +89,8 @@ fn a_step_past_its_deadline_cancels_the_run_which_resumes_without_redoing_steps(
     assert!(matches!(ending, Ending::Cancelled(Interruption::TimedOut)));
     assert_eq!(State::fold(&run.journal).unwrap().status, Status::Cancelled);
 
-    let mut resumed = Run::resume("test".into(), &run.journal, Vec::new()).unwrap();
+    let mut resumed = Run::load("test".into(), &run.journal, Vec::new()).unwrap();
+    resumed.add(Event::Resumed).unwrap();
     assert!(matches!(drive(&mut resumed, Agents::default(), &Limits::default()), Ending::Report(_)));
     let started = resumed.journal.iter().filter_map(|entry| {
         if let Event::StepStarted { step } = entry.event { Some(step.task) } else { None }

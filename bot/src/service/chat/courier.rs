@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use coroner_investigator::{request::Work, run::State};
-use coroner_tools::time::{DAY, MINUTE, Micros, SECOND};
+use coroner_tools::time::{DAY, MINUTE, Micros, SECOND, now};
 use tokio::sync::Semaphore;
 
 use super::{
@@ -53,10 +53,6 @@ fn reported(runs: &[Listed]) -> Option<&Listed> {
     runs.iter().find(|run| run.is_investigation() && run.outcome.is_some())
 }
 
-fn now() -> Micros {
-    jiff::Timestamp::now().as_microsecond()
-}
-
 impl Round {
     async fn make(mut self) {
         let updated = self.update().await;
@@ -100,10 +96,12 @@ impl Round {
     /// Gives how soon to come back, if something was put off.
     async fn update(&mut self) -> Result<Option<Micros>, Fault> {
         let store = self.chat.service.store.clone();
-        let filter = Filter { incident: Some(self.thread.incident.clone()), ..Filter::default() };
-        let runs = store.runs(&filter, &Scope::default(), &Page { limit: Some(50), before: None }).await?;
-        let put_off = self.show_root(&runs).await?;
-        self.compose(&runs).await?;
+        let (incident, page) = (self.thread.incident.clone(), Page { limit: Some(50), before: None });
+        let latest = async |kind| {
+            store.runs(&Filter { incident: Some(incident.clone()), ..kind }, &Scope::default(), &page).await
+        };
+        let put_off = self.show_root(&latest(Filter::of(Work::Investigation)).await?).await?;
+        self.compose(&latest(Filter::default()).await?).await?;
         // One post at a time, so that a change to the first message never waits behind many.
         let mut waiting = store.posts(&self.thread.id).await?;
         waiting.retain(|post| post.body.is_some());
@@ -116,7 +114,7 @@ impl Round {
     async fn show_root(&mut self, runs: &[Listed]) -> Result<Option<Micros>, Fault> {
         let chat = self.chat.clone();
         let (store, platform) = (&chat.service.store, &chat.platform);
-        let Some(run) = runs.iter().find(|run| run.is_investigation()) else { return Ok(None) };
+        let Some(run) = runs.first() else { return Ok(None) };
         let report = match reported(runs) {
             Some(run) => store.report(&run.id).await?,
             None => None,

@@ -64,8 +64,7 @@ impl Line {
     }
 
     pub fn claim(label: &str, claim: &Claim) -> Self {
-        let cites =
-            if claim.cites.is_empty() { String::new() } else { format!(" [{}]", claim.cites.join(", ")) };
+        let cites = coroner_investigator::report::citations(&claim.cites);
         // Cut inside a quotation, the citations would seem a part of it.
         let text = fit(&claim.text, LONGEST_LINE - 100);
         Self::said(

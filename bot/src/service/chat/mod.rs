@@ -14,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 use axum::Router;
 use jiff::tz::TimeZone;
 
-use super::{Service, telemetry::trouble};
+use super::{Service, signature::is_fresh, telemetry::trouble};
 use crate::settings::ChatSettings;
 use message::Message;
 
@@ -22,8 +22,6 @@ use message::Message;
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_secs(2);
 /// For one call to a platform. It is well inside a courier's lease.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// How old a signed request may be.
-const FRESH_SECONDS: u64 = 300;
 
 /// Something that a person did, after its signature was checked.
 #[derive(Clone, Default)]
@@ -170,10 +168,6 @@ pub fn start(service: &Arc<Service>) -> anyhow::Result<Router> {
         router = router.merge(routes);
     }
     Ok(router)
-}
-
-fn is_fresh(timestamp: &str) -> bool {
-    timestamp.parse().is_ok_and(|time| jiff::Timestamp::now().as_second().abs_diff(time) <= FRESH_SECONDS)
 }
 
 /// What follows a mention of the bot, unless the mention stands in pasted text.

@@ -81,18 +81,15 @@ fn verdict(report: &Report, public_url: Option<&str>) -> Message {
     let page = public_url.and_then(|url| {
         Link::new("Full report", &format!("{}/runs/{}", url.trim_end_matches('/'), report.run))
     });
-    let is_marked_wrong = report.feedback.as_ref().is_some_and(|feedback| !feedback.is_right);
-    let (title, tone) = match report.outcome {
-        _ if is_marked_wrong => {
-            (format!("{}: cause marked wrong", say::service(&report.service)), Tone::Unsure)
-        }
-        Outcome::CauseFound | Outcome::Blocked | Outcome::NotSatisfied => (report.headline(), Tone::Bad),
-        Outcome::NoIncident | Outcome::Satisfied | Outcome::Delivered => (report.headline(), Tone::Good),
-        _ => (report.headline(), Tone::Unsure),
+    let tone = match report.outcome {
+        _ if report.correction().is_some() => Tone::Unsure,
+        Outcome::CauseFound | Outcome::Blocked | Outcome::NotSatisfied => Tone::Bad,
+        Outcome::NoIncident | Outcome::Satisfied | Outcome::Delivered => Tone::Good,
+        _ => Tone::Unsure,
     };
     let links = report.links.iter().take(6).cloned().chain(page).collect();
     let footer = report.footer().replace(&report.run, &short_id(&report.run));
-    Message { tone, links, footer, ..Message::titled(&title, lines.collect()) }
+    Message { tone, links, footer, ..Message::titled(&report.headline(), lines.collect()) }
 }
 
 pub fn root(now: &Situation) -> Message {
@@ -137,13 +134,11 @@ pub fn root(now: &Situation) -> Message {
     message.buttons = offered.iter().map(|(word, label)| button(word, label, &run.id)).collect();
     if let Some(report) = now.report.filter(|_| run.status != "awaiting_decision") {
         let is_right = report.feedback.as_ref().map(|feedback| feedback.is_right);
-        let is_fixable = report.hypotheses.first().is_some_and(|first| first.commit.is_some())
-            && is_right.unwrap_or(report.outcome == Outcome::CauseFound);
         let offered = [
             ("right", "Right cause", is_right != Some(true) && !report.hypotheses.is_empty()),
             ("wrong", "Wrong cause", is_right != Some(false)),
             ("deeper", "Dig deeper", run.is_settled()),
-            ("fix", "Prepare a fix", is_fixable),
+            ("fix", "Prepare a fix", report.culprit().is_ok()),
         ];
         message.buttons.splice(
             0..0,
@@ -252,7 +247,7 @@ pub fn of_report(
         report
             .verdict
             .iter()
-            .filter(|line| ["Cause", "Lead", "Do now"].contains(&&*line.label))
+            .filter(|line| ["Cause", "Lead", "Rejected", "Do now"].contains(&&*line.label))
             .map(|line| Line::claim(&line.label, &line.claim))
     };
     let mut posts = match told {

@@ -1,7 +1,7 @@
 //! What each command does. Whatever takes time is queued, and the courier tells how it went.
 
 use coroner_investigator::{
-    request::{FollowUp, Request, Work},
+    request::{FollowUp, Hint, Request, Work},
     run::Decision,
     say,
 };
@@ -31,7 +31,7 @@ impl Turn<'_> {
     /// The run that a button or a command names, or else the thread's latest investigation that has a report.
     async fn subject(&self, named: Option<&str>) -> Result<Listed, Stop> {
         let found = match (named, self.thread) {
-            (Some(name), _) => self.chat.service.store.lookup(name, None, &self.scope).await?.pop(),
+            (Some(name), _) => self.chat.service.store.lookup(name, None, &self.scope).await??,
             (None, Some(thread)) => {
                 let all = self
                     .runs(
@@ -98,28 +98,7 @@ impl Turn<'_> {
                 act(run, Action::Cancel, "Cancelled.").await
             }
             Command::Postmortem(named) => self.postmortem(named.as_deref()).await,
-            Command::Show(id) => {
-                let run = self.subject(run).await?;
-                // An answer numbers its evidence on from the report's.
-                let answers = self
-                    .runs(Filter { incident: Some(run.incident.clone()), ..Filter::of(Work::Question) }, 5)
-                    .await?;
-                for run in [run].iter().chain(&answers) {
-                    let may_show = match self.thread {
-                        Some(thread) if !run.is_investigation() => store.was_asked_in(run, thread).await?,
-                        _ => run.is_investigation(),
-                    };
-                    if !may_show {
-                        continue;
-                    }
-                    if let Some(item) =
-                        store.report(&run.id).await?.as_ref().and_then(|report| report.find(&id))
-                    {
-                        return Ok(Some(Message::titled("", narration::evidence(item, true))));
-                    }
-                }
-                Err(mistake(format!("there is no evidence {id}")))
-            }
+            Command::Show(id) => self.show(&self.subject(run).await?, &id).await,
             Command::Note(text) => {
                 let name =
                     self.chat.platform.profile(&self.heard.user).await.0.unwrap_or(self.heard.name.clone());
@@ -128,14 +107,14 @@ impl Turn<'_> {
             }
             Command::Since(text) => {
                 let (run, zone) = (self.subject(run).await?, self.zone(&text).await);
-                let request = asking::since(&store.request(&run.id).await?, &text, &zone).map_err(mistake)?;
+                let request = store.request(&run.id).await?.begun_at(&text, &zone).map_err(mistake)?;
                 let understood = asking::understood(&request, &zone);
                 self.submit(request, Some(&run), None).await?;
                 saying(&format!("Looking again. {understood}"))
             }
             Command::Deeper => {
                 let run = self.subject(run).await?;
-                self.submit(asking::deeper(&store.request(&run.id).await?, ""), Some(&run), None).await?;
+                self.submit(store.request(&run.id).await?.deeper(), Some(&run), None).await?;
                 saying("Digging deeper: further back, and at more deploys and services.")
             }
             Command::Right(comment) => store
@@ -150,14 +129,19 @@ impl Turn<'_> {
                 saying("Marked as wrong. It will not be offered as precedent.")
             }
             Command::Decide(decision) => {
-                act(self.subject(run).await?, Action::Decide(decision, String::new()), "Done.").await
+                act(self.subject(run).await?, Action::Decide(decision, Hint::local(String::new())), "Done.")
+                    .await
             }
-            Command::Retry(hint) => match self.subject(run).await? {
-                run if run.status == "awaiting_decision" => {
-                    act(run, Action::Decide(Decision::Retry, hint), "Queued again.").await
-                }
-                run => act(run, Action::Retry, "Queued again.").await,
-            },
+            Command::Retry(text) => {
+                let (run, hint) = (self.subject(run).await?, Hint { zone: self.zone(&text).await, text });
+                let is_asking = run.status == "awaiting_decision";
+                act(
+                    run,
+                    if is_asking { Action::Decide(Decision::Retry, hint) } else { Action::Retry(hint) },
+                    "Queued again.",
+                )
+                .await
+            }
             Command::Fix => self.follow(Work::Fix, run, "").await.and(saying(
                 "Preparing a fix on a branch of its own. Nothing is pushed until a responder approves it.",
             )),
@@ -177,6 +161,38 @@ impl Turn<'_> {
                     .filter(|_| !matches!(self.heard.input, Input::Mention(_))))
             }
             Command::Ask(_) => Box::pin(self.obey(Command::Help, None)).await,
+        }
+    }
+
+    async fn show(&self, run: &Listed, id: &str) -> Said {
+        let store = &self.chat.service.store;
+        let told = async |run: &Listed| {
+            anyhow::Ok(
+                store
+                    .report(&run.id)
+                    .await?
+                    .and_then(|report| Some(narration::evidence(report.find(id)?, true))),
+            )
+        };
+        if let Some(lines) = told(run).await?.filter(|_| run.is_investigation()) {
+            return Ok(Some(Message::titled("", lines)));
+        }
+        // Each answer numbers its evidence on from the report's, so several may have this id.
+        let (filter, mut lines) =
+            (Filter { incident: Some(run.incident.clone()), ..Filter::of(Work::Question) }, Vec::new());
+        for answer in self.runs(filter, 5).await? {
+            if let Some((thread, evidence)) = self.thread.zip(told(&answer).await?)
+                && store.was_asked_in(&answer, thread).await?
+            {
+                lines.extend(
+                    [Line::said("Asked", &say::quote(&answer.description))].into_iter().chain(evidence),
+                );
+            }
+        }
+        if lines.is_empty() {
+            Err(mistake(format!("there is no evidence {id}")))
+        } else {
+            Ok(Some(Message::titled("", lines)))
         }
     }
 
@@ -317,7 +333,7 @@ impl Turn<'_> {
                 .map_err(anyhow::Error::from)?;
             store.attach(&run.incident, name, text.map_err(mistake)?).await??;
         }
-        self.submit(asking::again(&store.request(&run.id).await?, ""), Some(&run), None).await?;
+        self.submit(store.request(&run.id).await?, Some(&run), None).await?;
         Ok(Some(Message::saying("Added as a source. Looking again.")))
     }
 }

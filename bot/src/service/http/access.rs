@@ -25,9 +25,6 @@ use crate::{
     store::Scope,
 };
 
-/// How old Grafana's signed time may be.
-const FRESH_SECONDS: u64 = 300;
-
 /// A caller with a valid key. What it may do is still to be asked.
 pub struct Known(pub Arc<Caller>);
 
@@ -114,7 +111,7 @@ impl Signers {
             (_, None) => signature::verify(secret, &[body], header("x-grafana-alerting-signature")),
             (_, Some(name)) => {
                 let time = header(name)?;
-                jiff::Timestamp::now().as_second().abs_diff(time.parse().ok()?) <= FRESH_SECONDS
+                signature::is_fresh(time)
                     && signature::verify(
                         secret,
                         &[time.as_bytes(), b":", body],

@@ -19,7 +19,7 @@ use super::{
     problem::{Answer, Problem, parse},
 };
 use crate::{
-    asking,
+    locating,
     service::{keys::Right, routing::route},
     store::{KeptAlert, Page, Receipt},
 };
@@ -71,7 +71,7 @@ pub async fn post(
     let services = arrivals.iter().filter(|alert| alert.investigate).map(|alert| alert.service.as_deref());
     let notes = services
         .filter(|name| name.and_then(|name| settings.service(name)).is_none())
-        .map(asking::what_to_configure)
+        .map(locating::what_to_configure)
         .collect();
 
     let stored =

@@ -7,7 +7,7 @@ use axum::{
     extract::{Path, State},
     http::StatusCode,
 };
-use coroner_investigator::request::{Request, Work};
+use coroner_investigator::request::{self, Request, Work};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -80,7 +80,7 @@ pub async fn ask(State(api): State<Arc<Api>>, known: Known, body: Body) -> Queue
         caller,
         Request {
             service: named.transpose().map_err(Problem::bad)?,
-            ..asking::task(Work::Question, &question)
+            ..Request::task(Work::Question, &question)
         },
         None,
     )
@@ -101,7 +101,12 @@ pub async fn again(State(api): State<Arc<Api>>, known: Known, Path(id): Path<Str
     let (caller, Hint { hint }) = (known.to(Right::Act)?, parse(&body?)?);
     let run =
         Some(api.run(&id, caller).await?).filter(|run| run.is_investigation()).ok_or(Refusal::NoReport)?;
-    api.queue(caller, asking::deeper(&api.service.store.request(&id).await?, &hint), Some(run.incident)).await
+    api.queue(
+        caller,
+        api.service.store.request(&id).await?.hinted(&request::Hint::local(hint)).deeper(),
+        Some(run.incident),
+    )
+    .await
 }
 
 /// Prepare a fix for an investigation's cause. Nothing is pushed.

@@ -12,6 +12,7 @@ mod runs;
 mod session;
 
 use std::{
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -23,9 +24,18 @@ use axum::{
     middleware::{Next, from_fn},
     response::Response,
     routing::{get, post},
-    serve::ListenerExt,
+    serve::{Listener, ListenerExt},
 };
-use tokio::{net::TcpListener, sync::Semaphore};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::Semaphore,
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
 use tower_http::timeout::TimeoutLayer;
 use utoipa::{
     OpenApi,
@@ -40,6 +50,8 @@ const LARGEST_BODY: usize = 64 << 10;
 const MOST_STREAMS: usize = 256;
 /// For a request to arrive whole and be answered.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// For the next request's headers. It outlasts the minute for which proxies keep an idle connection.
+const IDLE: Duration = Duration::from_secs(75);
 
 /// What the API's handlers share.
 struct Api {
@@ -102,16 +114,24 @@ pub async fn answer(service: Arc<Service>, listener: TcpListener, router: Router
         .layer(TimeoutLayer::with_status_code(StatusCode::SERVICE_UNAVAILABLE, PATIENCE))
         .layer(from_fn(observe));
     tracing::info!(address = listener.local_addr().ok().map(|address| address.to_string()), "listening");
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let serving =
-        axum::serve(listener, router).with_graceful_shutdown(service.stopping.clone().cancelled_owned());
-    let overdue = async {
-        service.stopping.cancelled().await;
-        tokio::time::sleep(service.settings.queue.drain.0).await;
-    };
-    tokio::select! {
-        _ = serving.into_future() => {}
-        () = overdue => {}
+    let (mut listener, mut connections) =
+        (listener.tap_io(|stream| drop(stream.set_nodelay(true))), JoinSet::new());
+    while let Some((stream, _)) = service.stopping.run_until_cancelled(listener.accept()).await {
+        connections.spawn(converse(stream, router.clone(), service.stopping.clone()));
+        while connections.try_join_next().is_some() {}
+    }
+    drop(listener);
+    let _ = tokio::time::timeout(service.settings.queue.drain.0, connections.join_all()).await;
+}
+
+/// `axum::serve` would wait for a request's headers for ever.
+async fn converse(stream: TcpStream, router: Router, stopping: CancellationToken) {
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
     }
 }
 

@@ -136,7 +136,7 @@ pub async fn change(State(api): State<Arc<Api>>, known: Known, body: Body) -> An
         (None, Some(flag)) if !flag.is_empty() => Change::Flag { flag: excerpt(&flag, 80), value },
         _ => return Err(Problem::bad("give either a `revision` or a `flag`")),
     };
-    let now = jiff::Timestamp::now().as_microsecond();
+    let now = coroner_tools::time::now();
     let time = at.map_or(Some(now), |at| parse_time(&at, now, &jiff::tz::TimeZone::system()));
     api.service
         .store

@@ -14,6 +14,7 @@ use axum::{
 };
 use coroner_investigator::{
     report::Report,
+    request::Hint,
     run::{Decision, Status},
 };
 use serde::{Deserialize, Serialize};
@@ -157,7 +158,7 @@ pub async fn retry(
     known: Known,
     Path(id): Path<String>,
 ) -> Answer<Json<Listed>> {
-    api.act(&id, known.to(Right::Act)?, Action::Retry).await
+    api.act(&id, known.to(Right::Act)?, Action::Retry(Hint::local(String::new()))).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -181,7 +182,7 @@ pub async fn decide(
     body: Body,
 ) -> Answer<Json<Listed>> {
     let (caller, Verdict { decision, hint }) = (known.to(Right::Act)?, parse(&body?)?);
-    api.act(&id, caller, Action::Decide(decision, hint)).await
+    api.act(&id, caller, Action::Decide(decision, Hint::local(hint))).await
 }
 
 #[derive(Serialize, ToSchema)]

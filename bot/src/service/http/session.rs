@@ -39,9 +39,7 @@ pub async fn open(State(api): State<Arc<Api>>, headers: HeaderMap) -> Answer<imp
     let (caller, key) =
         key.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "That is not a valid key."))?;
     Known(caller).to(Right::Read)?;
-    let mut random = [0; 32];
-    getrandom::fill(&mut random).map_err(anyhow::Error::from)?;
-    let token = hex::encode(random);
+    let token = crate::service::keys::random_token()?;
     api.service
         .store
         .open_session(

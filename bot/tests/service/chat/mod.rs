@@ -109,6 +109,40 @@ fn an_alert_repeats_and_resolves_in_one_thread(transport: Transport) {
         1
     );
     assert_eq!(chat.roots().len(), 1, "an alert with no route posts nothing");
+
+    chat.bot.post(
+        "/api/alerts/alertmanager",
+        group(&[alert("Slow", json!({"team": "payments"}), "14:43", None)]),
+    );
+    eventually(|| (!chat.roots()[0].text.contains("Resolved")).then_some(()));
+}
+
+#[test]
+fn a_group_shows_no_channel_a_service_that_it_may_not_see() {
+    let mut chat = Chat::start(Transport::SlackHttp, Size::Embedded, "");
+    let settings = std::fs::read_to_string(chat.bot.path("coroner.toml")).unwrap();
+    let settings = settings
+        .replace("alerts = [", &format!("alerts = [{{ channel = '{LIMITED}' }}, "))
+        .replace("\nlogs = [", "\ngroup = 'shop'\nlogs = [");
+    std::fs::write(chat.bot.path("coroner.toml"), settings).unwrap();
+    chat.bot.serve();
+    let [first, second] = [json!({"team": "payments"}), json!({"service": "tiny"})].map(|labels| {
+        chat.bot.post("/api/alerts/alertmanager", group(&[alert("Slow", labels, "14:35", None)]))
+    });
+    assert_eq!(first["incidents"], second["incidents"]);
+    chat.reply(&chat.root(0, "cause found"), "postmortem-");
+    assert_eq!(chat.roots().iter().map(|root| &*root.channel).collect::<Vec<_>>(), [CHANNEL]);
+}
+
+#[test]
+fn a_guest_from_another_workspace_cannot_press_a_button() {
+    let chat = Chat::start(Transport::SlackHttp, Size::Embedded, "");
+    chat.command(ANN, CHANNEL, SLOW);
+    let (root, slash) = (chat.root(0, "Dig deeper"), chat.slash(BOB, "", ""));
+    let (_, id) = root.buttons.iter().find(|(label, _)| label == "Dig deeper").unwrap();
+    chat.deliver(&json!({"type": "block_actions", "team": {"id": WORKSPACE}, "user": {"id": BOB, "team_id": "7999"},
+        "channel": {"id": CHANNEL}, "actions": [{"action_id": id}], "trigger_id": slash["trigger_id"], "response_url": slash["response_url"]}));
+    assert!(chat.whisper().contains("does not serve") && chat.bot.all("runs", "").len() == 1);
 }
 
 fn follow_ups_are_answered_in_the_thread(transport: Transport) {
@@ -186,7 +220,12 @@ fn buttons_are_authorised_and_obeyed(transport: Transport) {
     chat.root(0, "A person confirmed");
     chat.click(RITA, &root, "Wrong cause", Some("a cold cache"));
     chat.root(0, "a cold cache");
-    assert_eq!(chat.bot.get(&run)["report"]["feedback"]["is_right"], false);
+    let report = chat.bot.get(&run)["report"].clone();
+    let postmortem = report["postmortem"].as_str().unwrap();
+    assert!(
+        report["feedback"]["is_right"] == false && postmortem.contains("## Root cause\n\nA person marked")
+    );
+    assert!(!postmortem.contains("Roll back") && !postmortem.contains("Fix the change"), "{postmortem}");
     assert!(chat.click(ANN, &root, "Dig deeper", None).contains("Digging deeper"));
     assert_eq!(chat.bot.all("runs", "").len(), 2);
 

@@ -98,7 +98,7 @@ pub fn propose(
     let (request, (_, report)) = (&assignment.request, subject(workspace, assignment)?);
     let found: [Explored; 2] = [assignment.input(Task::Probe)?, assignment.input(Task::Consult)?];
     let facts: Vec<&Fact> = found.iter().flat_map(|explored| &explored.facts).collect();
-    // New evidence is numbered on from the report's, so that no id means two things in one thread.
+    // New evidence is numbered on from the report's, so that the report's ids keep their meaning.
     let mut ledger =
         Ledger { entries: report.as_ref().map(|report| report.evidence.clone()).unwrap_or_default() };
     let known = ledger.entries.len();

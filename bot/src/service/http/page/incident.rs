@@ -127,8 +127,7 @@ fn actions(run: &Listed, state: &run::State, report: Option<&Report>, has_forge:
     let verdict = report.filter(|_| run.is_investigation());
     let is_right = verdict.and_then(|report| Some(report.feedback.as_ref()?.is_right));
     let first = verdict.and_then(|report| report.hypotheses.first());
-    let is_fixable = first.is_some_and(|first| first.commit.is_some())
-        && is_right.unwrap_or(state.outcome == Some(Outcome::CauseFound));
+    let is_fixable = verdict.is_some_and(|report| report.culprit().is_ok());
     let offered = [
         (is_queued && !run.is_settled(), action("Cancel", "cancel", "{}")),
         (is_asking, action("Accept", "decide", r#"{"decision": "accept"}"#)),

@@ -128,7 +128,7 @@ pub async fn operate(State(api): State<Arc<Api>>, known: Answer<Known>, headers:
         // Spend is of all services together.
         for (days, label) in [(1, "a day"), (30, "30 days")].into_iter().filter(|_| caller.scope.0.is_none())
         {
-            let spend = store.spend(jiff::Timestamp::now().as_microsecond() - days * DAY).await?;
+            let spend = store.spend(coroner_tools::time::now() - days * DAY).await?;
             let dollars = if spend.unpriced > 0 {
                 "Cost unknown".into()
             } else {
