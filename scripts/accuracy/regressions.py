@@ -292,7 +292,7 @@ def write_case(row: Regression, repository: Repository, folder: Path) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path, metavar="OUT", help="receives one folder a case")
-    parser.add_argument("--half", choices=("tune", "held-out"), help="default: both")
+    parser.add_argument("--half", choices=("tune", "held-out", "more"), help="default: all")
     parser.add_argument(
         "--clones",
         type=Path,

@@ -5,7 +5,6 @@ use coroner_tools::{
     git::Deploy,
     measure::Symptom,
     services,
-    time::MINUTE,
 };
 
 use super::{Candidate, Case, Scales, Weight, deploys, signs};
@@ -36,7 +35,11 @@ fn tie(link: &Link) -> Option<(f64, String)> {
             (6.0, format!("changed a setting that is read at {subject}, a line in the stack trace"))
         }
         Tie::Literal => (7.5, format!("brought in {subject}, which the error quotes")),
-        Tie::Removed => (7.5, format!("took out {subject}, which the error says is missing")),
+        Tie::Definition => {
+            (8.0, format!("changed or took away the definition of {subject}, which the error is about"))
+        }
+        Tie::Emptied => (6.5, format!("empties {subject}, which the failing code takes to be there")),
+        Tie::Removed => (8.5, format!("took out {subject}, which the error says is missing")),
         Tie::Library => {
             (8.0, format!("changed the version of {subject}, the library in which the error arises"))
         }
@@ -70,12 +73,10 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             if deploys::is_delayed(case, deploy) && !slow {
                 let gap = say::duration(case.incident.normal_until - deploy.finished);
                 let fact = facts::deploy(deploy, "");
-                let against = match deploys::healthy_for(case, deploy.finished) {
-                    _ if deploys::is_superseded(case, deploy) => -3.0,
-                    healthy if healthy > 2 * MINUTE || deploy.seen_live => {
-                        -1.2 - deploys::spared(case, deploy)
-                    }
-                    _ => -0.5,
+                let against = match () {
+                    () if deploys::is_superseded(case, deploy) => -3.0,
+                    () if deploys::is_cleared_by_time(case, deploy) => -1.2 - deploys::spared(case, deploy),
+                    () => -0.5,
                 };
                 weights.push(Weight::of(
                     against,

@@ -25,6 +25,11 @@ pub fn is_delayed(case: &Case, deploy: &Deploy) -> bool {
     timed && healthy_for(case, deploy.finished) > handover(deploy)
 }
 
+/// Whether it did so for longer than a seldom-run line takes to be reached.
+pub fn is_cleared_by_time(case: &Case, deploy: &Deploy) -> bool {
+    is_delayed(case, deploy) && (deploy.seen_live || healthy_for(case, deploy.finished) > 2 * MINUTE)
+}
+
 /// How much it says that the release first answered requests of the kind that now fail. A bug would have failed them too.
 pub fn spared(case: &Case, deploy: &Deploy) -> f64 {
     let failing = case

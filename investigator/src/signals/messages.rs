@@ -17,7 +17,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
         .history
         .deploys
         .iter()
-        .any(|(deploy, shipment)| shipment.is_some() && !deploys::is_delayed(case, deploy));
+        .any(|(deploy, shipment)| shipment.is_some() && !deploys::is_cleared_by_time(case, deploy));
     let unexplained = if began_with_deploy { 0.8 } else { 1.8 };
     for (shown, pattern) in &case.signs.errors {
         let symptom = shown.symptom;
@@ -212,7 +212,16 @@ fn hosts(text: &str) -> Vec<String> {
             .checked_sub(1)
             .is_some_and(|before| BEFORE_HOST.iter().any(|word| tokens[before].ends_with(word)))
             && !words::mentions(token, &["timed", "request", "call", "error", "failed", "connect"]);
-        token.starts_with("http://") || token.starts_with("https://") || with_port || internal || announced
+        // A proxy's error also names who asked, and under which name.
+        let is_caller = index
+            .checked_sub(1)
+            .is_some_and(|before| ["client", "server", "referrer", "from"].contains(&tokens[before]));
+        !is_caller
+            && (token.starts_with("http://")
+                || token.starts_with("https://")
+                || with_port
+                || internal
+                || announced)
     };
     tokens.iter().enumerate().filter(is_host).filter_map(|(_, token)| services::of_host(token)).collect()
 }

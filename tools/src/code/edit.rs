@@ -97,12 +97,18 @@ pub struct Line {
     pub matters: bool,
     /// It only logs, rewords an error or adds type hints, and so breaks little but itself.
     pub slight: bool,
+    /// The commit took the same line out of another file.
+    pub moved: bool,
 }
 
 impl Line {
     /// How much of a tie's weight a change to this line deserves.
     pub fn gravity(&self) -> f64 {
-        if self.slight { 0.3 } else { 1.0 }
+        match (self.slight, self.moved) {
+            (true, _) => 0.3,
+            (_, true) => 0.65,
+            _ => 1.0,
+        }
     }
 }
 
@@ -163,6 +169,23 @@ impl Edit {
             }
         }
         Self { hunks, ..edit }
+    }
+
+    /// Notes which of a commit's added lines only came from another of its files.
+    pub fn mark_moves(edits: &mut [Self]) {
+        const SHORTEST: usize = 16;
+        let mut origins = HashMap::<String, usize>::default();
+        for (place, edit) in edits.iter().enumerate().filter(|_| edits.len() > 1) {
+            let removed =
+                edit.changes().filter(|(_, line)| line.sign == '-' && line.text.trim().len() >= SHORTEST);
+            origins.extend(removed.map(|(_, line)| (line.text.trim().into(), place)));
+        }
+        for (place, edit) in edits.iter_mut().enumerate() {
+            for line in edit.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines).filter(|line| line.sign == '+')
+            {
+                line.moved = origins.get(line.text.trim()).is_some_and(|origin| *origin != place);
+            }
+        }
     }
 
     fn only_renames(&self, hunk: &Hunk) -> bool {

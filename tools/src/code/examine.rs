@@ -14,7 +14,7 @@ use super::{
     index::Index,
     paths::Paths,
     survey::Survey,
-    ties::{self, Finding, Scene, Site},
+    ties::{self, Finding, Misfit, Scene, Site},
     words,
 };
 use crate::{
@@ -56,6 +56,7 @@ pub fn examine(
         index: &index,
         paths: &paths,
         sites: &sites,
+        misfits: Misfit::all(leads),
         identifiers: ties::identifiers(leads, &sites),
         renamed: renames(&commits),
     };
@@ -283,7 +284,10 @@ fn compare(suspects: &mut [Suspect]) {
         }
     }
     for link in suspects.iter_mut().flat_map(|suspect| &mut suspect.links).filter(|link| {
-        matches!(link.tie, Tie::Identifier | Tie::Literal | Tie::Removed | Tie::Callee | Tie::File)
+        matches!(
+            link.tie,
+            Tie::Identifier | Tie::Literal | Tie::Removed | Tie::Callee | Tie::File | Tie::Definition
+        )
     }) {
         link.degree /= (sharing[&(link.tie, link.subject.clone())] as f64).sqrt();
     }

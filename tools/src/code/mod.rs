@@ -49,6 +49,15 @@ pub struct ErrorLead {
     pub trace: Trace,
 }
 
+impl ErrorLead {
+    /// A crash that is logged with no words at all most often is too.
+    fn is_about_null(&self) -> bool {
+        const NULLS: [&str; 7] =
+            ["nil", "NoneType", "null", "Null", "of undefined", "undefined value", "`None`"];
+        self.trace.errors.is_empty() || words::mentions(&self.text, &NULLS)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tie {
@@ -70,6 +79,10 @@ pub enum Tie {
     Literal,
     /// It took out a path or name that an error says is missing.
     Removed,
+    /// It took away a name, or changed the parameters of a function, that the error says no longer fits its use.
+    Definition,
+    /// It set to null a member that the failing line takes to be there.
+    Emptied,
     Library,
     Statement,
     /// Its diff does something that a recogniser knows.

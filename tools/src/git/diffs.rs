@@ -81,7 +81,10 @@ impl Repo {
         let mut files: Vec<&Changed> =
             commit.files.iter().filter(|file| file.kind != FileKind::Inert || first(file)).collect();
         files.sort_by_key(|file| !first(file));
-        files.into_iter().take(MOST_FILES).map(|file| self.edit(file)).collect()
+        let mut edits =
+            files.into_iter().take(MOST_FILES).map(|file| self.edit(file)).collect::<Result<Vec<_>, _>>()?;
+        Edit::mark_moves(&mut edits);
+        Ok(edits)
     }
 
     fn edit(&self, file: &Changed) -> Result<Edit, git2::Error> {
@@ -103,6 +106,7 @@ impl Repo {
                     text: text(content).trim_end().to_owned(),
                     matters: false,
                     slight: false,
+                    moved: false,
                 });
             }
             hunk.lines.retain(|line| matches!(line.sign, '+' | '-' | ' '));

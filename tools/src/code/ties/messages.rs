@@ -20,6 +20,7 @@ const BROKEN_INTERFACE: [&str; 16] = [
     "is not a function", "is not a constructor", "Cannot find module", "not defined by", "deprecated",
     "wrong number of arg",
 ];
+const UNKNOWN_NAME: [&str; 3] = ["KeyError", "NameError", "ReferenceError"];
 /// A shorter phrase could be in any code.
 const SHORTEST_PHRASE: usize = 14;
 
@@ -53,7 +54,8 @@ pub fn identifiers(leads: &Leads, sites: &[Site]) -> HashMap<String, (String, f6
                     .split(|c| !words::is_identifier_char(c) && c != '.')
                     .next()
                     .is_some_and(|rest| rest.trim_end_matches('.').matches('.').count() >= 2);
-                if !is_package && (quoted || named || words::split(name).len() > 1) {
+                let is_class = text[..at].ends_with('.') && name.starts_with(char::is_uppercase);
+                if !is_package && (quoted || named || is_class || words::split(name).len() > 1) {
                     add(name, if quoted || named { 1.0 } else { 0.7 }, error);
                 }
             }
@@ -106,7 +108,7 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             // Where the error is that a name is missing, whoever added or dropped that name is the first to ask.
             * if *weight >= 1.0
                 && removed.is_some() != added.is_some()
-                && words::mentions(&scene.leads.errors[*error].text, &BROKEN_INTERFACE)
+                && [&BROKEN_INTERFACE[..], &UNKNOWN_NAME].iter().any(|said| words::mentions(&scene.leads.errors[*error].text, said))
             {
                 1.25
             } else {

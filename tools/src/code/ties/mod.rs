@@ -1,5 +1,6 @@
 //! What ties a commit to the incident: its stack traces, statements, messages and routes.
 
+mod definitions;
 mod messages;
 pub(super) mod sql;
 mod traces;
@@ -13,6 +14,7 @@ use super::{
     index::Index,
     paths::Paths,
 };
+pub(super) use definitions::Misfit;
 pub(super) use traces::Site;
 
 /// Everything that commits are compared with.
@@ -22,6 +24,7 @@ pub(super) struct Scene<'a> {
     pub index: &'a Index,
     pub paths: &'a Paths,
     pub sites: &'a [Site],
+    pub misfits: Vec<Misfit>,
     /// Squashed identifiers from the errors and their lines: how they were written, how telling they are, and which error.
     pub identifiers: HashMap<String, (String, f64, usize)>,
     /// From a file's earlier names to its name at the deployed revision.
@@ -71,6 +74,7 @@ pub(super) fn find<'e>(edit: &'e Edit, scene: &Scene) -> Vec<Finding<'e>> {
     let changes = edit.net_changes();
     let mut found = traces::find(edit, &changes, scene);
     found.extend(messages::find(edit, &changes, scene));
+    found.extend(definitions::find(edit, &changes, scene));
     found.extend(sql::find(edit, &changes, scene));
     found
 }

@@ -9,6 +9,7 @@ use crate::{
         edit::{Edit, FileKind, Hunk, Line, essence},
         index::Index,
         likeness::{is_logging, renamed_variable},
+        outline::is_constructor,
         words,
     },
     frames::Frame,
@@ -36,7 +37,7 @@ pub struct Site {
     beside: Vec<(String, f64)>,
     /// The functions that ran before it failed, each with how likely it is to have supplied the bad value.
     called: Vec<(String, f64)>,
-    /// The squashed names on the line and just above it, where the conditions that led to it stand.
+    /// The squashed names of the settings on the line and just above it, where the conditions that led to it stand.
     reads: Vec<String>,
     /// The pieces of the line that end in a member which the error names, such as `r.price.amount`.
     expressions: Vec<String>,
@@ -154,8 +155,8 @@ impl Site {
                         .max(function.map_or(*line, |function| function.lines.start + 1).min(*line))
                         ..=*line]
                 })
-                .flat_map(|text| words::identifiers(text))
-                .map(|(_, name)| squash(name))
+                .flat_map(|text| settings_read(text))
+                .map(squash)
                 .collect(),
             line: line.map(|line| (line, text.to_owned())),
             calling: String::new(),
@@ -179,6 +180,16 @@ impl Site {
     }
 }
 
+/// The names on a line that may be settings: constants, quoted keys, and any beside a word for configuration.
+fn settings_read(line: &str) -> impl Iterator<Item = &str> {
+    let has_settings =
+        words::mentions(&line.to_lowercase(), &["conf", "cfg", "setting", "env", "prop", "opt"]);
+    let is_setting = move |(at, name): &(usize, &str)| {
+        has_settings || !name.contains(char::is_lowercase) || line[at + name.len()..].starts_with(['"', '\''])
+    };
+    words::identifiers(line).filter(is_setting).map(|(_, name)| name)
+}
+
 /// How likely the line is to break code that reads it, if it changes one of the settings or constants in `reads`.
 fn changed_setting(edit: &Edit, line: &Line, reads: &[String]) -> Option<f64> {
     fn name_in(line: &str) -> Option<&str> {
@@ -195,6 +206,19 @@ fn changed_setting(edit: &Edit, line: &Line, reads: &[String]) -> Option<f64> {
     } else {
         1.0
     })
+}
+
+/// The members on a line of which something further is asked: `client` in `self.client.list()`.
+fn dereferenced(line: &str) -> impl Iterator<Item = &str> {
+    let members = words::identifiers(line).filter(|(at, _)| line[..*at].ends_with(['.', '>', '@']));
+    members.filter(|(at, name)| line[at + name.len()..].starts_with(['.', '-', '['])).map(|(_, name)| name)
+}
+
+fn empties(line: &Line, member: &str) -> bool {
+    let (target, value) = line.text.split_once(" = ").unwrap_or_default();
+    line.sign == '+'
+        && target.strip_suffix(member).is_some_and(|owner| owner.ends_with(['.', '>', '@']))
+        && ["nil", "None", "null", "undefined", "undef"].contains(&value.trim_end_matches(';'))
 }
 
 fn calls<'a>(line: &'a str, path: &'a str) -> impl Iterator<Item = String> {
@@ -346,6 +370,14 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             add(Tie::Setting, &site.describe(), &|line| {
                 Some(changed_setting(edit, line, &site.reads)? * site.line_weight())
             });
+        }
+        if site.depth < 2 && scene.leads.errors[site.error].is_about_null() {
+            for member in site.line.iter().flat_map(|(_, text)| dereferenced(text)) {
+                add(Tie::Emptied, member, &|line| {
+                    (empties(line, member) && !edit.function_of(line).is_some_and(is_constructor))
+                        .then(|| site.line_weight())
+                });
+            }
         }
         // Reading a file's functions is worth it only if it defines one of the names.
         let on_stack = |name: &String| scene.sites.iter().any(|other| other.function == *name);
