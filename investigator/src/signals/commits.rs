@@ -70,14 +70,15 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             let slow = weights
                 .iter()
                 .any(|weight| weight.value > 3.0 && weight.pattern.is_some_and(|pattern| pattern.slow));
-            if deploys::is_delayed(case, deploy) && !slow {
+            if deploys::is_delayed(case, deploy) && (!slow || deploys::outlasted_its_successor(case, deploy)) {
                 let gap = say::duration(case.incident.normal_until - deploy.finished);
                 let fact = facts::deploy(deploy, "");
                 let against = match () {
-                    () if deploys::is_superseded(case, deploy) => -3.0,
+                    // Older releases wrote most lines of any trace.
+                    () if deploys::is_superseded(case, deploy) => -7.0,
                     () if deploys::is_cleared_by_time(case, deploy) => -1.2 - deploys::spared(case, deploy),
                     () => -0.5,
-                };
+                } - 2.0 * f64::from(deploy.widened);
                 weights.push(Weight::of(
                     against,
                     Fact {

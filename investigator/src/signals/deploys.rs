@@ -2,7 +2,7 @@
 
 use coroner_tools::{
     git::{Basis, Deploy},
-    measure::{Clarity, Comparison, What},
+    measure::{Clarity, Comparison, Symptom, What},
     time::{MINUTE, Micros, SECOND},
 };
 
@@ -21,7 +21,7 @@ pub fn healthy_for(case: &Case, time: Micros) -> Micros {
 
 /// Whether the release demonstrably served well before the trouble.
 pub fn is_delayed(case: &Case, deploy: &Deploy) -> bool {
-    let timed = deploy.quote.is_some() && case.incident.clarity != Clarity::Standing;
+    let timed = (deploy.quote.is_some() || successors(case, deploy).next().is_some()) && case.incident.clarity != Clarity::Standing;
     timed && healthy_for(case, deploy.finished) > handover(deploy)
 }
 
@@ -46,14 +46,25 @@ pub fn spared(case: &Case, deploy: &Deploy) -> f64 {
 
 /// Whether the trouble began far sooner after a later release of the same service.
 pub fn is_superseded(case: &Case, deploy: &Deploy) -> bool {
-    let is_nearer = |later: &Deploy| {
-        later.quote.is_some()
+    successors(case, deploy).any(|later| 10 * healthy_for(case, later.finished) < healthy_for(case, deploy.finished))
+}
+
+/// A leak starts again with each release. One that ran well for longer than the next took to fail had none.
+pub fn outlasted_its_successor(case: &Case, deploy: &Deploy) -> bool {
+    let Some(next) = successors(case, deploy).next() else { return false };
+    let builds_up = |symptom: &Symptom| symptom.gradual && symptom.start < next.started;
+    let is_kept_on_restart = case.signs.flood.is_some() || case.measured.symptoms.iter().any(builds_up);
+    !is_kept_on_restart && next.started - deploy.finished > 2 * (case.incident.onset - next.finished)
+}
+
+/// The same service's later releases, up to the onset.
+fn successors<'a>(case: &'a Case, deploy: &'a Deploy) -> impl Iterator<Item = &'a Deploy> {
+    case.history.deploys.iter().map(|(later, _)| later).filter(|later| {
+        later.service == deploy.service
+            && later.started > deploy.finished
+            && later.quote.is_some()
             && !later.rollback
             && precedes(later, case.incident, case.measured.resolution)
-            && 10 * healthy_for(case, later.finished) < healthy_for(case, deploy.finished)
-    };
-    case.history.deploys.iter().any(|(later, _)| {
-        later.service == deploy.service && later.started > deploy.finished && is_nearer(later)
     })
 }
 

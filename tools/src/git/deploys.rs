@@ -14,6 +14,7 @@ use crate::{
 
 /// How many commits are examined where nothing tells the previous revision.
 const WIDENED: usize = 40;
+const OPENING: Micros = 15 * SECOND;
 /// A deploy log, a start-up line and a version field may tell of one deploy this far apart.
 const SAME_DEPLOY: Micros = 5 * MINUTE;
 
@@ -292,6 +293,15 @@ impl History<'_> {
                 );
             }
         }
+        // Logs often begin with a restart. It ships nothing, where another release follows or this one is days old.
+        let (opening, has_more) = (measured.covered.map_or(Micros::MIN, |covered| covered.since + OPENING), self.list.len() > 1);
+        if let Some(first) = self.list.first_mut().filter(|first| first.previous.is_none() && first.deploy.quote.is_some())
+            && (opening - 2 * OPENING..opening).contains(&first.deploy.started)
+            && first.deploy.basis != Basis::DeployLog
+            && first.release.commit.is_some_and(|commit| has_more || released(repo, commit) < first.deploy.started - 2 * DAY)
+        {
+            first.deploy.basis = Basis::AlreadyRunning;
+        }
         for entry in &mut self.list {
             if entry.release.commit.is_none()
                 && entry.deploy.basis != Basis::AlreadyRunning
@@ -302,12 +312,7 @@ impl History<'_> {
             }
             if let Some(commit) = entry.release.commit.filter(|_| entry.deploy.basis == Basis::AlreadyRunning)
             {
-                let tagged = repo
-                    .tags()
-                    .iter()
-                    .find(|tag| tag.commit == commit)
-                    .map_or(repo.time_of(commit), |tag| tag.time);
-                entry.deploy.started = tagged.min(entry.deploy.started);
+                entry.deploy.started = released(repo, commit).min(entry.deploy.started);
                 entry.deploy.finished = entry.deploy.started;
             }
         }
@@ -366,6 +371,11 @@ impl Entry {
         // A process that starts after its deploy was logged was not live before.
         self.deploy.start_unknown &= mention.act == Act::Deployed;
     }
+}
+
+/// When it was tagged or, failing that, made.
+fn released(repo: &Repo, commit: Oid) -> Micros {
+    repo.tags().iter().find(|tag| tag.commit == commit).map_or(repo.time_of(commit), |tag| tag.time)
 }
 
 fn is_live(mention: &Mention) -> bool {
