@@ -2,7 +2,7 @@
 
 use coroner_tools::{
     code::{Alibi, FileKind, Link, Suspect, Tie, words},
-    git::Deploy,
+    git::{Basis, Deploy},
     measure::Symptom,
     services,
 };
@@ -70,7 +70,8 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             let slow = weights
                 .iter()
                 .any(|weight| weight.value > 3.0 && weight.pattern.is_some_and(|pattern| pattern.slow));
-            if deploys::is_delayed(case, deploy) && (!slow || deploys::outlasted_its_successor(case, deploy)) {
+            if deploys::is_delayed(case, deploy) && (!slow || deploys::outlasted_its_successor(case, deploy))
+            {
                 let gap = say::duration(case.incident.normal_until - deploy.finished);
                 let fact = facts::deploy(deploy, "");
                 let against = match () {
@@ -78,7 +79,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                     () if deploys::is_superseded(case, deploy) => -7.0,
                     () if deploys::is_cleared_by_time(case, deploy) => -1.2 - deploys::spared(case, deploy),
                     () => -0.5,
-                } - 2.0 * f64::from(deploy.widened);
+                };
                 weights.push(Weight::of(
                     against,
                     Fact {
@@ -86,6 +87,11 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                         ..fact
                     },
                 ));
+            }
+            // Nothing says that these were shipped then, or at any time near.
+            if deploy.widened && (deploy.basis == Basis::AlreadyRunning || deploys::is_delayed(case, deploy))
+            {
+                weights.push(Weight::prior(-2.0));
             }
             // One of the commits is the culprit if the release is, and a culprit seldom leaves no tie at all.
             let tied = weights.iter().any(|weight| weight.overlaps);

@@ -21,7 +21,8 @@ pub fn healthy_for(case: &Case, time: Micros) -> Micros {
 
 /// Whether the release demonstrably served well before the trouble.
 pub fn is_delayed(case: &Case, deploy: &Deploy) -> bool {
-    let timed = (deploy.quote.is_some() || successors(case, deploy).next().is_some()) && case.incident.clarity != Clarity::Standing;
+    let timed = (deploy.quote.is_some() || successors(case, deploy).next().is_some())
+        && case.incident.clarity != Clarity::Standing;
     timed && healthy_for(case, deploy.finished) > handover(deploy)
 }
 
@@ -46,7 +47,8 @@ pub fn spared(case: &Case, deploy: &Deploy) -> f64 {
 
 /// Whether the trouble began far sooner after a later release of the same service.
 pub fn is_superseded(case: &Case, deploy: &Deploy) -> bool {
-    successors(case, deploy).any(|later| 10 * healthy_for(case, later.finished) < healthy_for(case, deploy.finished))
+    successors(case, deploy)
+        .any(|later| 10 * healthy_for(case, later.finished) < healthy_for(case, deploy.finished))
 }
 
 /// A leak starts again with each release. One that ran well for longer than the next took to fail had none.

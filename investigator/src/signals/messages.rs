@@ -37,6 +37,8 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                 } else {
                     case.candidate(&symptom.service, cause)
                 };
+                let address = address_in(&message_of(symptom)).filter(|_| candidate == Candidate::Neighbour(UNNAMED.into()));
+                let does = address.map_or(pattern.title.clone(), |address| format!("at {} {}", say::quote(&address), pattern.title));
                 scales.add(
                     candidate,
                     Weight {
@@ -45,7 +47,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                             pattern.weight * shown.degree * novelty,
                             fact,
                             cause,
-                            &pattern.title,
+                            does,
                         )
                     },
                 );
@@ -184,6 +186,14 @@ fn peer(case: &Case, symptom: &Symptom, pattern: &Pattern) -> String {
             })
     };
     found.map_or(UNNAMED.into(), |name| spelled(&name))
+}
+
+/// The last, since a message names its own end of a connection first.
+fn address_in(message: &str) -> Option<String> {
+    let pieces = message
+        .split(|c: char| !c.is_ascii_digit() && !".:".contains(c))
+        .map(|piece| piece.trim_matches([':', '.']));
+    pieces.rev().find(|piece| piece.parse::<std::net::SocketAddr>().is_ok()).map(String::from)
 }
 
 /// The services behind the host names in a message.

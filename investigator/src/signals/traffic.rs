@@ -13,8 +13,15 @@ fn surges(measured: &Measurements) -> impl Iterator<Item = &Symptom> {
     let in_time = |symptom: &&Symptom| {
         measured.incident.is_some_and(|incident| symptom.start <= incident.onset + incident.margin())
     };
-    // A log that keeps only failed or slow requests grows with any incident.
-    let is_substantial = |symptom: &Symptom| symptom.during.count - symptom.during.failed >= 50;
+    // A log that keeps only failed, refused or slow requests grows with any incident.
+    let is_substantial = |symptom: &Symptom| {
+        let whole = measured.overview.whole.as_ref();
+        let added = symptom.during.per_minute() - symptom.before.per_minute();
+        symptom.during.count - symptom.during.failed >= 50
+            && (symptom.during.count - symptom.during.failed >= 50 + symptom.during.rejected
+                || whole
+                    .is_none_or(|whole| whole.during.per_minute() - whole.before.per_minute() > added / 2.0))
+    };
     let is_surge = move |symptom: &&Symptom| {
         (symptom.what == What::Busier
             && symptom.kind == Kind::Request

@@ -175,3 +175,46 @@ fn a_commit_that_kept_the_failing_expression_and_first_served_well_is_not_accuse
     scene.failing(0..10, "ERROR failed\nTraceback (most recent call last):\n  File \"/srv/app/cart.py\", line 2, in total\nAttributeError: no attribute 'amount'");
     assert_accuses_no_commit(&scene.report());
 }
+
+#[test]
+fn a_changed_definition_outranks_a_change_beside_the_crash() {
+    let cart = "def total(cart):\n    rate = find_rate(cart)\n    cents = rate[\"cents\"] + rate.extra.fee\n    return cents\n";
+    let rates = "def find_rate(cart):\n    return {\"cents\": 1}\n\ndef reset(self):\n    pass\n";
+    let (call, read) = (
+        "line 2, in total\n    rate = find_rate(cart)",
+        "line 3, in total\n    cents = rate[\"cents\"] + rate.extra.fee",
+    );
+    for (old, new, frame, error) in [
+        (
+            "(cart)",
+            "(cart, zone)",
+            call,
+            "TypeError: find_rate() missing 1 required positional argument: 'zone'",
+        ),
+        ("\"cents\"", "\"amount\"", read, "KeyError: 'cents'"),
+        ("pass", "self.extra = None", read, "AttributeError: 'NoneType' object has no attribute 'fee'"),
+    ] {
+        let mut scene = Scene::new();
+        let first = scene.commit(&[("app/cart.py", cart), ("app/rates.py", rates)]);
+        scene.deploy(-3000, first);
+        let culprit = scene.commit(&[("app/rates.py", &rates.replace(old, new))]);
+        let release = scene.commit(&[("app/cart.py", &cart.replace("return cents", "return max(0, cents)"))]);
+        scene.deploy(0, release);
+        scene.healthy(-30..0);
+        scene.failing(0..10, &format!("ERROR failed\nTraceback (most recent call last):\n  File \"/srv/app/cart.py\", {frame}\n{error}"));
+        assert_eq!(scene.report().hypotheses[0].commit, Some(culprit.to_string()), "{error}");
+    }
+}
+
+#[test]
+fn the_release_that_served_well_is_not_accused_of_having_written_the_line() {
+    let mut scene = Scene::new();
+    scene.innocent();
+    let old = scene.commit(&BREAK);
+    let new = scene.innocent();
+    scene.log("shop.log", -3, &format!("INFO starting shop version={old}"));
+    scene.healthy(-3..0);
+    scene.log("shop.log", 0, &format!("INFO starting shop version={new}"));
+    scene.failing(0..3, CRASH);
+    assert_accuses_no_commit(&scene.report());
+}

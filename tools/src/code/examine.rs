@@ -56,7 +56,7 @@ pub fn examine(
         index: &index,
         paths: &paths,
         sites: &sites,
-        misfits: Misfit::all(leads),
+        misfits: Misfit::all(leads, &sites),
         identifiers: ties::identifiers(leads, &sites),
         renamed: renames(&commits),
     };

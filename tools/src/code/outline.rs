@@ -15,8 +15,8 @@ const STATEMENTS: [&str; 22] = [
     "if", "for", "foreach", "while", "switch", "catch", "return", "else", "try", "with", "synchronized",
     "using", "lock", "new", "throw", "await", "match", "when", "assert", "defer", "go", "class",
 ];
-const ROUTE_CALLS: [&str; 8] =
-    [".get(", ".post(", ".put(", ".patch(", ".delete(", ".all(", ".handlefunc(", ".mapget("];
+const ROUTE_CALLS: [&str; 10] =
+    ["get", "post", "put", "patch", "delete", "all", "handlefunc", "mapget", "mappost", "route"];
 
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -90,9 +90,24 @@ fn trailing_identifier(text: &str) -> &str {
     &text[text.trim_end_matches(is_identifier_char).len()..]
 }
 
+fn is_callback(line: &str) -> bool {
+    line.contains("=>") || line.contains("function") || line.contains("func(")
+}
+
+/// A handler that is written into its route goes by that: `app.get("/a", () => {`, `get '/a' do`, `get("/a") {`.
+fn inline_handler(line: &str) -> Option<String> {
+    let (call, rest) = line.split_once(['"', '\'', '`'])?;
+    let verb = trailing_identifier(call.strip_suffix(['(', ' '])?);
+    let opens_block = call.len() == verb.len() + 1 && (line.ends_with(['{', '|']) || line.ends_with(" do"));
+    let path = rest.split(['"', '\'', '`']).next()?;
+    (ROUTE_CALLS.contains(&&*verb.to_lowercase())
+        && (opens_block || (is_callback(line) && !call.contains('='))))
+    .then(|| format!("{} {path}", verb.to_uppercase()))
+}
+
 /// The name of the function that the line declares.
 fn declared(line: &str, following: &[&str]) -> Option<String> {
-    if line.len() > 400 || !line.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+    if line.len() > 400 || !line.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '$') {
         return None;
     }
     let mut bare = line;
@@ -109,18 +124,14 @@ fn declared(line: &str, following: &[&str]) -> Option<String> {
         return Some(leading_identifier(rest.trim_start_matches(['*', ' '])).to_owned())
             .filter(|name| !name.is_empty());
     }
+    if let Some(route) = inline_handler(line) {
+        return Some(route);
+    }
     let opening = line.find('(').or(line.find(" =>"))?;
     if STATEMENTS.contains(&leading_identifier(line)) {
         return None;
     }
-    let is_callback = line.contains("=>") || line.contains("function") || line.contains("func(");
-    if is_callback
-        && line[opening + 1..].starts_with(['"', '\'', '`'])
-        && ROUTE_CALLS.iter().any(|call| line[..=opening].to_lowercase().ends_with(call))
-    {
-        let path = line[opening + 2..].split(['"', '\'', '`']).next()?;
-        return Some(format!("{} {path}", trailing_identifier(&line[..opening]).to_uppercase()));
-    }
+    let is_callback = is_callback(line);
     if let Some((target, value)) =
         bare.split_once(" = ").or_else(|| bare.split_once(": ").filter(|(key, _)| !key.contains('(')))
     {
@@ -153,6 +164,20 @@ fn declared(line: &str, following: &[&str]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_handler_inside_its_route_is_named_by_it() {
+        for head in [
+            "get '/a' do",
+            "get \"/a\" => sub {",
+            "get(\"/a\") {",
+            "app.get('/a', (req) => {",
+            "$app->get('/a', function ($r) {",
+        ] {
+            assert_eq!(declared(head, &[]).as_deref(), Some("GET /a"), "{head}");
+        }
+        assert_eq!(declared("cache.get('a')", &[]), None);
+    }
 
     #[test]
     fn functions_are_found_in_each_language() {

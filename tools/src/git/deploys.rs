@@ -294,11 +294,16 @@ impl History<'_> {
             }
         }
         // Logs often begin with a restart. It ships nothing, where another release follows or this one is days old.
-        let (opening, has_more) = (measured.covered.map_or(Micros::MIN, |covered| covered.since + OPENING), self.list.len() > 1);
-        if let Some(first) = self.list.first_mut().filter(|first| first.previous.is_none() && first.deploy.quote.is_some())
+        let (opening, has_more) =
+            (measured.covered.map_or(Micros::MIN, |covered| covered.since + OPENING), self.list.len() > 1);
+        if let Some(first) =
+            self.list.first_mut().filter(|first| first.previous.is_none() && first.deploy.quote.is_some())
             && (opening - 2 * OPENING..opening).contains(&first.deploy.started)
             && first.deploy.basis != Basis::DeployLog
-            && first.release.commit.is_some_and(|commit| has_more || released(repo, commit) < first.deploy.started - 2 * DAY)
+            && first
+                .release
+                .commit
+                .is_some_and(|commit| has_more || released(repo, commit) < first.deploy.started - 2 * DAY)
         {
             first.deploy.basis = Basis::AlreadyRunning;
         }

@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Question,
+    series::Series,
     shift::Shift,
     symptom::{Symptom, What},
+    watch::Watch,
 };
 use crate::{
     parse::{Kind, Level},
@@ -19,6 +21,7 @@ pub const FAINT: f64 = 5.0;
 const BLIP: Micros = MINUTE;
 /// Slowness that is over sooner than this may be one pause of a runtime or a disk.
 const HICCUP: Micros = 30 * SECOND;
+const FELT_MS: f64 = 300.0;
 const FEWEST_SLOW: f64 = 6.0;
 const TROUBLE: [&str; 14] = [
     "timeout", "timed out", "fail", "refused", "exhaust", "slow", "retry", "waiting", "unavailable",
@@ -141,12 +144,28 @@ fn vote(
     ))
 }
 
+/// A route that goes from 5 ms to 30 is a sure change, and still seldom what woke someone.
+fn how_felt(watch: &Watch, during: Window) -> f64 {
+    let p95 = |series: &&Series| Some(series.total(during).spread.percentiles()?.p95);
+    match (watch.symptom.what, watch.symptom.kind) {
+        (What::Slower, Kind::Request) => {
+            (watch.series.iter().filter_map(p95).fold(0.0, f64::max) / FELT_MS).clamp(0.25, 1.0)
+        }
+        _ => 1.0,
+    }
+}
+
 /// The moment at which most changed at once.
-pub fn choose(found: &[(&Symptom, Shift)], question: &Question, end_of_logs: Micros) -> Option<Incident> {
+pub fn choose(found: &[(&Watch, Shift)], question: &Question, end_of_logs: Micros) -> Option<Incident> {
     let mut votes: Vec<(&Shift, f64, Clarity)> = found
         .iter()
-        .filter_map(|(symptom, shift)| {
-            vote(symptom, shift, question, end_of_logs).map(|(weight, clarity)| (shift, weight, clarity))
+        .filter_map(|(watch, shift)| {
+            let (weight, clarity) = vote(&watch.symptom, shift, question, end_of_logs)?;
+            Some((
+                shift,
+                weight * how_felt(watch, Window::new(shift.start, shift.end.unwrap_or(end_of_logs))),
+                clarity,
+            ))
         })
         .collect();
     votes.sort_by(|one, other| other.1.total_cmp(&one.1));

@@ -126,13 +126,10 @@ impl<'a> Selector<'a> {
     fn incident(&self, shifts: &[Option<Shift>], found: &mut Measurements) -> Option<Incident> {
         let end = found.covered?.until;
         let among = |wanted: &dyn Fn(&str) -> bool| {
-            let changes = self
-                .watches
-                .iter()
-                .zip(shifts)
-                .filter_map(|(watch, shift)| Some((&watch.symptom, (*shift)?)));
+            let changes =
+                self.watches.iter().zip(shifts).filter_map(|(watch, shift)| Some((watch, (*shift)?)));
             onset::choose(
-                &changes.filter(|(symptom, _)| wanted(&symptom.service)).collect::<Vec<_>>(),
+                &changes.filter(|(watch, _)| wanted(&watch.symptom.service)).collect::<Vec<_>>(),
                 self.question,
                 end,
             )

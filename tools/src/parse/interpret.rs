@@ -226,7 +226,13 @@ fn is_failure(status: &[u8]) -> bool {
 /// Whether a request's message says more than that the request ended.
 fn tells_of_failure(fields: &Fields) -> bool {
     let message = fields.bytes(Role::Message);
-    ["xception", "Error", "error:", "time", "refused", "failed:"]
+    let after_path = message.split_once_str(fields.bytes(Role::Path)).filter(|_| fields.has(Role::Path));
+    let has_reason = || {
+        fields.bytes(Role::Status).starts_with(b"5")
+            && after_path.is_some_and(|(_, rest)| rest.contains_str(": "))
+    };
+    ["xception", "Error", "error:", "time", "Timeout", "refused", "failed:"]
         .iter()
         .any(|word| message.contains_str(word))
+        || has_reason()
 }

@@ -24,12 +24,15 @@ const LOCKS: [&str; 9] = [
     "withlock",
 ];
 const UNLOCKS: [&str; 3] = ["unlock(", "release(", "release;"];
-const ACQUIRES: [&str; 13] = [
-    "getconn", ".acquire(", "pool.connect(", ".checkout", ".querycontext(", "db.query(ctx", "rows, err",
-    ".conn(ctx", ".begin", "open(", "resp, err", "inputstream(", "getclient(",
+const ACQUIRES: [&str; 14] = [
+    "pool.get(", "getconn", ".acquire(", "pool.connect(", ".checkout", ".querycontext(", "db.query(ctx",
+    "rows, err", ".conn(ctx", ".begin", "open(", "resp, err", "inputstream(", "getclient(",
 ];
-const RELEASES: [&str; 8] =
-    ["close(", ".close", "release(", "putconn", "checkin", ".dispose(", ".rollback(", "release_conn"];
+const RELEASES: [&str; 9] = [
+    "pool.put(", "close(", ".close", "release(", "putconn", "checkin", ".dispose(", ".rollback(",
+    "release_conn",
+];
+const HANDS_ON: [&str; 6] = ["checkout", "acquire", "getconn", "get_conn", "borrow", "lease"];
 const GUARDS: [&str; 8] =
     ["finally", "defer ", "ensure", "with ", "try (", "using ", "with_connection", ".use {"];
 const GROWS: [&str; 12] = [
@@ -60,6 +63,8 @@ pub enum Structure {
     ReleaseMissed,
     /// Items go into a collection that outlives the request, and nothing takes them out.
     UnboundedGrowth,
+    /// A collection is now looked in by another key than it is filled by.
+    KeysDiverge,
 }
 
 /// A changed function, before and after.
@@ -125,7 +130,14 @@ impl Structure {
                     !function.old.is_empty() && inner(&function.new) > inner(&function.old)
                 }
                 Self::RouteRemoved => false,
-                Self::ReleaseMissed => leaks(&function),
+                // A pool's own functions hand a connection on.
+                Self::ReleaseMissed => {
+                    !(mentions(&name.to_lowercase(), &HANDS_ON) && function.old.is_empty())
+                        && leaks(&function)
+                }
+                Self::KeysDiverge => {
+                    keys_agree(&function.old) == Some(true) && keys_agree(&function.new) == Some(false)
+                }
                 Self::UnboundedGrowth => grows_for_ever(&function, edit),
             };
             let mut own: Vec<_> =
@@ -144,7 +156,7 @@ impl Structure {
                 mentions(&lower, if line.sign == '+' { &ACQUIRES[..] } else { &RELEASES[..] })
             }
             Self::UnboundedGrowth => line.sign == '+' && mentions(&lower, &GROWS),
-            Self::LoopsNested | Self::RouteRemoved => line.sign == '+',
+            Self::LoopsNested | Self::RouteRemoved | Self::KeysDiverge => line.sign == '+',
             Self::LoggingInLoop => line.sign == '+' && is_logging(&line.text),
             Self::WorkUnderLock => line.sign == '+' && mentions(&lower, &LOCKS),
             Self::IoInLoop | Self::IoAdded => line.sign == '+' && does_io(&line.text),
@@ -264,6 +276,24 @@ fn leaks(function: &Versions) -> bool {
         && count(&new, &ACQUIRES) >= count(&old, &ACQUIRES)
         && count(&new, &GUARDS[3..]) <= count(&old, &GUARDS[3..]);
     release_dropped || (exposed(&new) && !exposed(&old))
+}
+
+/// Whether a function that reads and fills one collection does both by the same key.
+fn keys_agree(lines: &[&str]) -> Option<bool> {
+    let uses = |calls: &[&str]| -> Vec<(String, String)> {
+        let of_line = |line: &&str| {
+            let lower = line.to_ascii_lowercase();
+            let (before, after) = calls.iter().find_map(|call| lower.split_once(call))?;
+            let key = after.trim_start_matches("ctx, ").split([',', ')']).next()?;
+            Some((words::identifiers(before).last()?.1.to_owned(), key.to_owned()))
+        };
+        lines.iter().filter_map(of_line).collect()
+    };
+    let (reads, writes) =
+        (uses(&[".get(", ".load(", ".read("]), uses(&[".set(", ".put(", ".store(", ".write(", ".setex("]));
+    let mut filled =
+        writes.iter().filter(|(collection, _)| reads.iter().any(|(read, _)| read == collection)).peekable();
+    filled.peek().is_some().then(|| filled.any(|write| reads.contains(write)))
 }
 
 fn grows_for_ever(function: &Versions, edit: &Edit) -> bool {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Finding, Scene};
+use super::{Finding, Scene, Site};
 use crate::code::{
     Leads, Tie,
     edit::{Edit, Hunk, Line, essence},
@@ -13,7 +13,8 @@ use crate::code::{
 };
 
 /// Each has a word that is quick to look for, and the groups `name` and, where the error tells, `owner`.
-const WORDINGS: [(&str, &str); 11] = [
+const WORDINGS: [(&str, &str); 12] = [
+    ("ey", r#"(?:KeyError: |[Kk]ey not found: |Undefined array key )u?['":](?<name>\w+)"#),
     ("argument", r"(?:(?<owner>\w+)\.)?(?<name>\w+)\(\) (?:takes|missing|got) "),
     ("has no attribute", r"(?<owner>\w+)'(?: object)? has no attribute '(?<name>\w+)"),
     ("cannot import name", r"cannot import name '?(?<name>\w+)"),
@@ -36,10 +37,12 @@ pub struct Misfit {
     name: String,
     /// The class or module that should have it.
     owner: Option<String>,
+    /// Less where the error only says that something was null, and the name is one that its line reads.
+    degree: f64,
 }
 
 impl Misfit {
-    pub fn all(leads: &Leads) -> Vec<Self> {
+    pub fn all(leads: &Leads, sites: &[Site]) -> Vec<Self> {
         static COMPILED: LazyLock<Vec<Regex>> = LazyLock::new(|| {
             let ascii =
                 |pattern: &str| Regex::new(&pattern.replace(r"\w", "[0-9A-Za-z_]")).expect("a valid pattern");
@@ -52,12 +55,28 @@ impl Misfit {
             // Nothing has members, and then it is the value that is wrong.
             let is_empty = owner.as_deref().is_some_and(|owner| ["NoneType", "nil"].contains(&owner));
             let name = owner.clone().filter(|_| &found["name"] == "<init>").unwrap_or(found["name"].into());
-            (!is_empty).then_some(Self { error, name, owner })
+            (!is_empty).then_some(Self { error, name, owner, degree: 1.0 })
         };
-        leads.errors.iter().map(|lead| &*lead.text).enumerate().filter_map(of_error).collect()
+        let mut all: Vec<Self> =
+            leads.errors.iter().map(|lead| &*lead.text).enumerate().filter_map(of_error).collect();
+        // In many languages, a key that is gone reads as null.
+        for site in sites.iter().filter(|site| site.depth < 2 && leads.errors[site.error].is_about_null()) {
+            let line = site.line.as_ref().map_or("", |(_, text)| text);
+            let is_key = |(at, name): &(usize, &str)| {
+                line[..*at].ends_with(['.', ':', '"', '\'']) && !line[at + name.len()..].starts_with('(')
+            };
+            let keys = words::identifiers(line).filter(is_key);
+            all.extend(keys.map(|(_, name)| Self {
+                error: site.error,
+                name: name.into(),
+                owner: None,
+                degree: 0.85,
+            }));
+        }
+        all
     }
 
-    /// How the file declares the name before the change (side 0) or after it: each function's head, and each attribute.
+    /// How the file declares the name before the change (side 0) or after it: each function's head, attribute and key.
     fn declarations(&self, edit: &Edit, side: usize) -> Vec<(std::ops::Range<usize>, String)> {
         let lines: Vec<&str> = [&edit.old, &edit.new][side].lines().collect();
         let named = edit.outlines()[side].functions.iter().filter(|function| function.name == self.name);
@@ -78,7 +97,18 @@ impl Misfit {
                     .iter()
                     .any(|own| line.starts_with(&format!("{own}{name} =")))
         };
-        let attributes = (0..lines.len()).filter(|line| is_attribute(lines[*line]));
+        // Of a literal: `{"a": 1}`, `{ a: 1 }` or `['a' => 1]`.
+        let is_key = |line: &str| {
+            words::identifiers(line).filter(|(_, word)| *word == self.name).any(|(at, word)| {
+                let (before, after) = (
+                    line[..at].trim_end_matches(['"', '\'', ':']).trim_end(),
+                    line[at + word.len()..].trim_start_matches(['"', '\'']),
+                );
+                (before.is_empty() || before.ends_with(['{', ',', '[', '(']))
+                    && (after.starts_with(": ") || after.starts_with(" =>"))
+            })
+        };
+        let attributes = (0..lines.len()).filter(|line| is_attribute(lines[*line]) || is_key(lines[*line]));
         heads.chain(attributes.map(|line| (line..line + 1, String::new()))).collect()
     }
 }
@@ -90,7 +120,7 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
         for (_, text) in &after {
             before.iter().position(|(_, old)| old == text).map(|kept| before.remove(kept));
         }
-        let is_gone = !before.is_empty();
+        let is_gone = !before.is_empty() && (misfit.degree == 1.0 || after.is_empty());
         let declares = |line: &Line| {
             let places = if line.sign == '-' { &before } else { &after };
             places.iter().any(|(lines, _)| lines.contains(&line.number))
@@ -109,7 +139,7 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             (_, true) => return None,
         };
         Some(Finding {
-            degree,
+            degree: degree * misfit.degree,
             subject: misfit.name.clone(),
             error: Some(misfit.error),
             ..Finding::new(Tie::Definition, edit, hunk, line)

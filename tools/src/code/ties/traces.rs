@@ -215,10 +215,12 @@ fn dereferenced(line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn empties(line: &Line, member: &str) -> bool {
-    let (target, value) = line.text.split_once(" = ").unwrap_or_default();
-    line.sign == '+'
-        && target.strip_suffix(member).is_some_and(|owner| owner.ends_with(['.', '>', '@']))
-        && ["nil", "None", "null", "undefined", "undef"].contains(&value.trim_end_matches(';'))
+    let (targets, values) = line.text.trim_end_matches(';').split_once(" = ").unwrap_or_default();
+    let is_emptied = |(target, value): (&str, &str)| {
+        target.strip_suffix(member).is_some_and(|owner| owner.ends_with(['.', '>', '@']))
+            && ["nil", "None", "null", "undefined", "undef"].contains(&value)
+    };
+    line.sign == '+' && targets.split(", ").zip(values.split(", ")).any(is_emptied)
 }
 
 fn calls<'a>(line: &'a str, path: &'a str) -> impl Iterator<Item = String> {
