@@ -94,6 +94,10 @@ pub fn shown_by(message: &str, eligible: impl Fn(&Pattern) -> bool) -> Option<&'
     ALL.iter().find(|pattern| pattern.logs.iter().any(says) && eligible(pattern))
 }
 
-pub fn recognisers() -> Vec<(String, Recogniser)> {
-    ALL.iter().filter_map(|pattern| Some((pattern.id.to_owned(), pattern.diff.clone()?))).collect()
+/// Of the patterns that would explain a sign that is shown.
+pub fn recognisers(is_shown: impl Fn(&str) -> bool) -> Vec<(String, Recogniser)> {
+    ALL.iter()
+        .filter(|pattern| pattern.explains.keys().any(|sign| is_shown(sign)))
+        .filter_map(|pattern| Some((pattern.id.to_owned(), pattern.diff.clone()?)))
+        .collect()
 }

@@ -78,7 +78,9 @@ pub async fn run(flags: Fix, settings: &Settings) -> Result<Exit, Failure> {
         FixCommand::Cleanup(_) => {
             let was_deleted = held.record()?.clean_up().map_err(Failure::new)?;
             held.note(Operation::CleanedUp).await?;
-            let text = if was_deleted {
+            let text = if held.record()?.ground.obstacle.is_some() {
+                "It was blocked, and so made no worktree or branch."
+            } else if was_deleted {
                 "Removed its worktree and its branch."
             } else {
                 "Removed its worktree. Its branch is not merged, so it was kept."
@@ -200,7 +202,10 @@ impl Held {
                 _ => None,
             })
             .collect();
-        let place = record.as_ref().map(|record| &record.ground.worktree);
+        let place = record
+            .as_ref()
+            .filter(|record| record.ground.obstacle.is_none())
+            .map(|record| &record.ground.worktree);
         let heading = place.map_or(String::new(), |place| {
             format!("Branch {}, in {}\n", place.branch, place.folder.display())
         });

@@ -16,13 +16,16 @@ const LOG_PLACES: [&str; 8] =
 const RUNBOOKS: [&str; 5] =
     ["runbooks", "docs/runbooks", "postmortems", "docs/postmortems", "docs/incidents"];
 /// A file that shows the language, and its usual test command.
-const CHECKS: [(&str, &str); 6] = [
+const CHECKS: [(&str, &str); 9] = [
     ("Cargo.toml", r#""cargo", "test", "--offline""#),
     ("go.mod", r#""go", "test", "./...""#),
     ("package.json", r#""npm", "test""#),
     ("pyproject.toml", r#""python3", "-m", "pytest""#),
     ("pom.xml", r#""mvn", "--offline", "test""#),
     ("Gemfile", r#""bundle", "exec", "rake", "test""#),
+    ("mix.exs", r#""mix", "test""#),
+    ("composer.json", r#""vendor/bin/phpunit""#),
+    ("t", r#""prove", "-l""#),
 ];
 
 pub fn write(folder: &Path) -> anyhow::Result<()> {

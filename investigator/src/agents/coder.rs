@@ -165,7 +165,9 @@ pub fn history(
         let folders = if service == measured.service { checkouts[repo].folders.clone() } else { Vec::new() };
         Leads { folders, ..leads(measured, service) }
     };
-    let recognisers = catalogue::recognisers();
+    // An effect that would explain nothing seen is worth nothing, and finding effects is most of the work.
+    let signs = signals::Signs::of(measured);
+    let recognisers = catalogue::recognisers(|sign| signs.get(sign, |_| true).is_some());
     let mut examined = Vec::<(String, usize)>::new();
     for (deploy, shipment) in
         history.deploys.iter_mut().rev().filter(|(deploy, _)| {

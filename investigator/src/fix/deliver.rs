@@ -24,6 +24,10 @@ pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<
         Some(url) => format!("[The postmortem]({}/runs/{id})", url.trim_end_matches('/')),
         None => format!("The postmortem: `coroner runs show {id}`"),
     };
+    // What broke and why, without which an item or a revert says little.
+    let told = report.verdict.iter().filter(|line| !["Next", "Do now"].contains(&&*line.label));
+    let summary: String =
+        told.map(|line| format!("- **{}:** {}\n", line.label, inline_markdown(&line.claim.text))).collect();
     let (text, links) = if request.work == Work::Issues {
         let (items, incident) = (
             report.action_items(),
@@ -40,7 +44,7 @@ pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<
             [
                 marker,
                 clip(&item.replace('`', ""), 120),
-                format!("{}\n\n{}", inline_markdown(item), postmortem(&run.id)),
+                format!("{}\n\n{summary}\n{}", inline_markdown(item), postmortem(&run.id)),
             ]
         };
         let since = report.onset.map(|onset| onset.as_microsecond()).or(request.at).unwrap_or(DAY) - DAY;
@@ -81,12 +85,6 @@ pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<
         origin
             .push(&repo, commit, branch, &assignment.cancel)
             .map_err(|error| format!("the branch cannot be pushed: {error}"))?;
-        let lines: String = report
-            .verdict
-            .iter()
-            .filter(|line| line.label != "Next")
-            .map(|line| format!("- **{}:** {}\n", line.label, inline_markdown(&line.claim.text)))
-            .collect();
         let about = run.state().request.about.as_deref().map(postmortem).unwrap_or_default();
         let title = if record.change.parts.len() == 1 {
             repo.identify(commit).map(|(_, subject)| {
@@ -96,7 +94,7 @@ pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<
             clip(record.ground.goal.lines().next().unwrap_or_default(), 100)
         };
         let (url, is_draft) =
-            forge.open_pull_request(branch, &target, &title, &format!("{lines}\n{about}\n"))?;
+            forge.open_pull_request(branch, &target, &title, &format!("{summary}\n{about}\n"))?;
         (
             format!(
                 "{} from {} into {} on {}. Nothing was merged",

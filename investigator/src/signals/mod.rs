@@ -19,8 +19,7 @@ use std::collections::BTreeMap;
 use coroner_tools::measure::{Clarity, Incident, Measurements, Symptom};
 
 pub use messages::UNNAMED;
-use signs::Signs;
-pub use signs::{classify, message_of};
+pub use signs::{Signs, classify, message_of};
 
 use crate::{
     agents::coder::History, case::Finding, catalogue::Pattern, evidence::Fact, facts, report::Cause,

@@ -34,7 +34,7 @@ fn effects(file: &str, before: &str, after: &str) -> Vec<String> {
         &repo,
         &deploy,
         &Leads { broken_routes: vec!["GET /cart".into()], ..Leads::default() },
-        &catalogue::recognisers(),
+        &catalogue::recognisers(|_| true),
         &Cancel::default(),
     )
     .unwrap();

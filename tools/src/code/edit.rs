@@ -33,7 +33,8 @@ const INERT: &str = "t test tests spec specs testdata fixtures mocks e2e doc doc
 
 impl FileKind {
     pub fn of(path: &str) -> Self {
-        let listed = |list: &str, word: &str| list.split(' ').any(|entry| entry == word);
+        let listed =
+            |list: &str, word: &str| list.contains(word) && list.split(' ').any(|entry| entry == word);
         let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let (lower, parts) = (name.to_lowercase(), words::split(stem));

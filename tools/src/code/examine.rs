@@ -59,6 +59,7 @@ pub fn examine(
         misfits: Misfit::all(leads, &sites),
         identifiers: ties::identifiers(leads, &sites),
         renamed: renames(&commits),
+        deployed: Default::default(),
     };
     let ignored = index.text(repo, ".git-blame-ignore-revs").unwrap_or_default();
     let vocabulary = Vocabulary::of(leads, &sites);
@@ -203,15 +204,8 @@ fn judge(repo: &Repo, commit: &Touched, edits: &[Edit], scene: &Scene) -> Suspec
     let nearest = rated.into_iter().rev().max_by(|one, other| one.0.total_cmp(&other.0));
     findings.extend(nearest.map(|(_, finding)| finding));
 
-    let mut deployed = HashMap::<&str, HashSet<String>>::default();
     let before = findings.len();
-    findings.retain(|finding| {
-        let path = scene.deployed_path(&finding.edit.path);
-        let lines = deployed.entry(&finding.edit.path).or_insert_with(|| {
-            scene.index.text(repo, path).unwrap_or_default().lines().map(essence).collect()
-        });
-        !is_undone(finding, lines)
-    });
+    findings.retain(|finding| !is_undone(finding, &scene.deployed_lines(repo, &finding.edit.path)));
     let alibi = match () {
         () if edits.iter().all(|edit| edit.changes().next().is_none()) => Some(Alibi::Inert),
         () if own.is_empty() => Some(Alibi::OtherService),

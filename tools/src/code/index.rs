@@ -1,7 +1,8 @@
 //! The source at the deployed revision: its files, its functions, and which calls which, by name.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
+use aho_corasick::AhoCorasick;
 use foldhash::{HashMap, HashSet};
 use git2::{ObjectType, Oid, TreeWalkMode, TreeWalkResult};
 
@@ -58,7 +59,10 @@ pub fn shows_io(line: &str) -> bool {
                 .is_some_and(|name| name.starts_with(char::is_uppercase))
         })
     };
-    !is_comment(line) && (words::mentions(&line.to_lowercase(), &IO_MARKS) || model_lookup())
+    static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        AhoCorasick::builder().ascii_case_insensitive(true).build(IO_MARKS).expect("a few short phrases")
+    });
+    !is_comment(line) && (MARKS.is_match(line) || model_lookup())
 }
 
 impl Index {

@@ -124,7 +124,12 @@ fn declared(line: &str, following: &[&str]) -> Option<String> {
         return Some(leading_identifier(rest.trim_start_matches(['*', ' '])).to_owned())
             .filter(|name| !name.is_empty());
     }
-    if let Some(route) = inline_handler(line) {
+    // Most lines are settled here.
+    let next = following.first().map_or("", |next| next.trim());
+    let opens_block = line.ends_with(['{', '|']) || line.ends_with(" do") || next == "{";
+    if !opens_block && bare.len() == line.len() && !line.contains('>') && !line.contains("func") {
+        return None;
+    } else if let Some(route) = inline_handler(line) {
         return Some(route);
     }
     let opening = line.find('(').or(line.find(" =>"))?;
@@ -150,7 +155,6 @@ fn declared(line: &str, following: &[&str]) -> Option<String> {
             .filter(|name| !name.is_empty());
     }
     let head = &line[..opening];
-    let next = following.first().map_or("", |next| next.trim());
     let opens_body = line.ends_with('{') || next == "{" || (bare.len() < line.len() && !line.ends_with(';'));
     let is_call = head.contains('=')
         || head.rsplit(' ').next().is_some_and(|name| name.contains('.'))

@@ -1,5 +1,9 @@
 //! Words and identifiers in code and messages.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+
 /// The lower-case words of any text: `maxPool_size2` is `max`, `pool`, `size2`.
 pub fn split(text: &str) -> Vec<String> {
     let mut words = Vec::new();
@@ -48,7 +52,8 @@ const COMMON: &str = "self this return none null nil true false undefined else e
 
 /// Whether the word is in too much code, or too many errors, to single anything out.
 pub fn is_common(lower: &str) -> bool {
-    lower.len() < 3 || COMMON.split(' ').any(|common| common == lower)
+    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
+    lower.len() < 3 || SET.contains(lower)
 }
 
 pub fn mentions(text: &str, phrases: &[impl AsRef<str>]) -> bool {

@@ -9,7 +9,7 @@ use super::Repo;
 use crate::{
     measure::{Act, Measurements, Mention, Quote, is_hash},
     services,
-    time::{DAY, MINUTE, Micros, SECOND},
+    time::{DAY, HOUR, MINUTE, Micros, SECOND},
 };
 
 /// How many commits are examined where nothing tells the previous revision.
@@ -346,7 +346,10 @@ impl History<'_> {
                     .as_ref()
                     .and_then(|previous| previous.commit)
                     .or_else(|| repo.ancestor(commit, WIDENED));
-                deploy.rollback = from.is_some_and(|from| repo.descends(from, commit));
+                // The dates rule most out, and the walk is slowest where the answer is no.
+                deploy.rollback = from.is_some_and(|from| {
+                    repo.time_of(from) + HOUR > repo.time_of(commit) && repo.descends(from, commit)
+                });
                 (deploy.revision, deploy.previous) =
                     (Some(commit.to_string()), from.map(|from| from.to_string()));
                 deploy.name = tagged(commit).unwrap_or_default();

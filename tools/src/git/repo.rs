@@ -1,6 +1,6 @@
 //! Opens a repository, and turns the names that logs use into commits.
 
-use std::{cell::OnceCell, path::Path};
+use std::{cell::OnceCell, path::Path, sync::Once};
 
 use git2::{ErrorCode, Oid, Repository, Sort};
 
@@ -52,6 +52,10 @@ impl Repo {
         if !path.exists() {
             return Err(RepoProblem::Missing(name));
         }
+        // Git does not hash each object that it reads either, and that is a tenth of the work.
+        static SET_UP: Once = Once::new();
+        // SAFETY: it sets one flag, before this crate has read any object.
+        SET_UP.call_once(|| unsafe { git2::opts::strict_hash_verification(false) });
         let git = Repository::discover(path).map_err(|error| match error.code() {
             ErrorCode::NotFound => RepoProblem::NotARepository(name.clone()),
             ErrorCode::Owner => RepoProblem::Foreign(name.clone()),

@@ -5,15 +5,18 @@ mod messages;
 pub(super) mod sql;
 mod traces;
 
-use foldhash::HashMap;
+use std::sync::{Arc, Mutex};
+
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Leads, Tie, Values,
-    edit::{Edit, Hunk, Line},
+    edit::{Edit, Hunk, Line, essence},
     effects::Recogniser,
     index::Index,
     paths::Paths,
 };
+use crate::git::Repo;
 pub(super) use definitions::Misfit;
 pub(super) use traces::Site;
 
@@ -29,9 +32,21 @@ pub(super) struct Scene<'a> {
     pub identifiers: HashMap<String, (String, f64, usize)>,
     /// From a file's earlier names to its name at the deployed revision.
     pub renamed: HashMap<String, String>,
+    pub deployed: Mutex<HashMap<String, Arc<HashSet<String>>>>,
 }
 
 impl Scene<'_> {
+    /// The essence of each of a file's lines at the deployed revision. Many commits ask for the same file.
+    pub fn deployed_lines(&self, repo: &Repo, path: &str) -> Arc<HashSet<String>> {
+        let (path, kept) =
+            (self.deployed_path(path), || self.deployed.lock().expect("nothing panics while it is held"));
+        let known = kept().get(path).cloned();
+        known.unwrap_or_else(|| {
+            let lines = self.index.text(repo, path).unwrap_or_default().lines().map(essence).collect();
+            kept().entry(path.into()).or_insert(Arc::new(lines)).clone()
+        })
+    }
+
     pub fn deployed_path<'p>(&'p self, path: &'p str) -> &'p str {
         self.renamed.get(path).map_or(path, String::as_str)
     }
