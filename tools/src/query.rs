@@ -1,7 +1,15 @@
 //! Later questions about the logs: a filter, groups with their percentiles, and samples.
 
-use std::{collections::BTreeMap, io::Write, path::Path, sync::Mutex};
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    hash::{BuildHasher, Hasher},
+    io::Write,
+    path::Path,
+    sync::Mutex,
+};
 
+use foldhash::{HashMap, fast::FixedState};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
@@ -72,6 +80,8 @@ struct Matcher<'a> {
     window: Window,
     split: Micros,
     counts: Counts,
+    /// By the hash of a method and a route: its group's name, if it fits. Naming a route costs more than parsing its line.
+    routes: HashMap<u64, Option<String>>,
 }
 
 impl Logs {
@@ -94,6 +104,7 @@ impl Logs {
                 window: scan.window,
                 split,
                 counts,
+                routes: HashMap::default(),
             })
         };
         self.visit(scan, matcher, |done| all.lock().expect("a worker never panics").merge(done.counts));
@@ -138,9 +149,13 @@ fn add(total: &mut [Cell; 2], more: &[Cell; 2]) {
 }
 
 impl Counts {
-    fn cells(&mut self, name: String) -> &mut [Cell; 2] {
-        let has_room = self.groups.len() < MOST_GROUPS || self.groups.contains_key(&name);
-        self.groups.entry(if has_room { name } else { OTHER.into() }).or_default()
+    fn cells(&mut self, name: &str) -> &mut [Cell; 2] {
+        let is_known = self.groups.contains_key(name);
+        let name = if is_known || self.groups.len() < MOST_GROUPS { name } else { OTHER };
+        if !is_known {
+            self.groups.entry(name.into()).or_default();
+        }
+        self.groups.get_mut(name).expect("it is there by now")
     }
 
     fn keep(&mut self, samples: impl IntoIterator<Item = Candidate>) {
@@ -150,14 +165,30 @@ impl Counts {
     }
 
     fn merge(&mut self, other: Self) {
-        other.groups.into_iter().for_each(|(name, cells)| add(self.cells(name), &cells));
+        other.groups.into_iter().for_each(|(name, cells)| add(self.cells(&name), &cells));
         self.keep(other.samples);
     }
 }
 
-fn route_of(record: &Record) -> String {
-    let path = record.fields.get(Role::Route).unwrap_or(record.fields.bytes(Role::Path));
-    format!("{} {}", text(record.fields.bytes(Role::Method)), naming::route(path)).trim().into()
+impl Matcher<'_> {
+    /// The key of the record's route in `routes`.
+    fn meet_route(&mut self, record: &Record) -> u64 {
+        let method = record.fields.bytes(Role::Method);
+        let path = record.fields.get(Role::Route).unwrap_or(record.fields.bytes(Role::Path));
+        let mut hasher = FixedState::default().build_hasher();
+        hasher.write(method);
+        naming::route_parts(path, |part| hasher.write(part));
+        if self.routes.len() > 10 * MOST_GROUPS {
+            self.routes.clear();
+        }
+        self.routes.entry(hasher.finish()).or_insert_with(|| {
+            let route = format!("{} {}", text(method), naming::route(path));
+            let fits = self.query.route.as_ref().is_none_or(|wanted| route.trim().contains(wanted));
+            // A proxy and its application both log each request.
+            fits.then(|| format!("{} in {}", route.trim(), self.logs.files[self.file].stream))
+        });
+        hasher.finish()
+    }
 }
 
 impl Sink for Matcher<'_> {
@@ -168,28 +199,30 @@ impl Sink for Matcher<'_> {
             && self.window.holds(record.time)
             && (*problems_only != Some(true) || failed || record.level >= Level::Warn)
             && self.contains.is_none_or(|wanted| wanted.is_match(record.raw) || wanted.is_match(record.tail))
-            && route
-                .as_ref()
-                .is_none_or(|route| record.kind == Kind::Request && route_of(record).contains(route));
-        if !fits {
+            && (route.is_none() || record.kind == Kind::Request);
+        let by_route =
+            (fits && (route.is_some() || *group_by == Some(GroupBy::Route))).then(|| self.meet_route(record));
+        let by_route = by_route.map(|key| self.routes[&key].as_deref());
+        if !fits || by_route == Some(None) {
             return;
         }
         let field = |role| text(record.fields.bytes(role));
-        let name = match group_by {
-            None => String::new(),
-            // A proxy and its application both log each request.
-            Some(GroupBy::Route) => format!("{} in {}", route_of(record), self.logs.files[self.file].stream),
-            Some(GroupBy::Status) => record.status.to_string(),
+        let name: Cow<str> = match group_by {
+            None => "".into(),
+            Some(GroupBy::Route) => by_route.flatten().unwrap_or_default().into(),
+            Some(GroupBy::Status) => record.status.to_string().into(),
             Some(GroupBy::Service) if record.fields.has(Role::Service) => {
-                services::tidy(&field(Role::Service))
+                services::tidy(&field(Role::Service)).into()
             }
-            Some(GroupBy::Service) => self.logs.files[self.file].service.to_string(),
-            Some(GroupBy::Version) => field(Role::Version),
-            Some(GroupBy::Message) => naming::template(&field(Role::Message)),
-            Some(GroupBy::Minute) => timestamp(record.time - record.time.rem_euclid(MINUTE)).to_string(),
+            Some(GroupBy::Service) => (*self.logs.files[self.file].service).into(),
+            Some(GroupBy::Version) => field(Role::Version).into(),
+            Some(GroupBy::Message) => naming::template(&field(Role::Message)).into(),
+            Some(GroupBy::Minute) => {
+                timestamp(record.time - record.time.rem_euclid(MINUTE)).to_string().into()
+            }
         };
         let is_after = record.time >= self.split;
-        let cell = &mut self.counts.cells(name)[usize::from(is_after)];
+        let cell = &mut self.counts.cells(&name)[usize::from(is_after)];
         cell.count += 1;
         cell.failed += u32::from(failed);
         record.latency.into_iter().for_each(|latency| cell.spread.add(latency));

@@ -94,11 +94,17 @@ pub(super) fn run(
     let check = |check: &Check| {
         let command =
             check.command.strip_prefix(&["sh".into(), "-c".into()]).unwrap_or(&check.command).join(" ");
-        let at = |revision: &str, when: &str| {
-            // A copy of its own, so that nothing a check leaves behind reaches the branch or a later check.
+        // A copy for each run, so that nothing a check leaves behind reaches the branch or a later check.
+        let copy_of = |revision: &str| {
             let copy = tempfile::tempdir()
                 .map_err(|error| format!("the temporary folder cannot be written to: {error}"))?;
-            repo.export(revision, copy.path())?;
+            ground.open()?.export(revision, copy.path()).map(|()| copy)
+        };
+        let (old, new) = std::thread::scope(|scope| {
+            let new = scope.spawn(|| copy_of(commit));
+            (copy_of(&ground.base), new.join().expect("an export never panics"))
+        });
+        let at = |copy: tempfile::TempDir, revision: &str, when: &str| {
             let readable = check.readable.iter().map(|folder| (folder.clone(), folder.clone())).collect();
             let (timeout, memory_mib) =
                 (Duration::from_secs(check.timeout_seconds.min(86_400)), check.memory_mib.min(1 << 20));
@@ -116,7 +122,7 @@ pub(super) fn run(
             }
             Ok::<_, String>((ran.exit == Exit::Code(0), fact))
         };
-        let (before, after) = (at(&ground.base, "before")?, at(commit, "after")?);
+        let (before, after) = (at(old?, &ground.base, "before")?, at(new?, commit, "after")?);
         Ok(Checked { command, passed: [before.0, after.0], facts: [before.1, after.1] })
     };
     Ok(Validated { checks: checks.into_iter().map(check).collect::<Result<_, String>>()?, skipped: None })

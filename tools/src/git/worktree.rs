@@ -45,10 +45,12 @@ impl Worktree {
 
     /// Puts the branch and its worktree at a commit. The caller has made sure that neither holds anyone else's work.
     pub fn set(&self, repo: &Repo, commit: &str) -> Result<(), String> {
-        self.remove(repo)?;
-        let commit = repo.commit(commit)?;
         // Made aside and then moved into place, so that a crash leaves no half of one to be taken for a person's edits.
-        let (aside, name) = (self.folder.with_extension("new"), self.name());
+        let (commit, aside, name) = (repo.commit(commit)?, self.folder.with_extension("new"), self.name());
+        if self.advance(commit.id(), &aside).is_ok() {
+            return Ok(());
+        }
+        self.remove(repo)?;
         let made = || {
             let branch = repo.git.reference(
                 &format!("refs/heads/{}", self.branch),
@@ -65,6 +67,22 @@ impl Worktree {
         std::fs::write(self.records(repo).join("gitdir"), link)
             .and_then(|()| std::fs::rename(&aside, &self.folder))
             .map_err(disk)
+    }
+
+    /// Writes only the files that differ, where the worktree is there already.
+    fn advance(&self, commit: Oid, aside: &Path) -> Result<(), Box<dyn std::error::Error>> {
+        let (mut git, branch) = (Repository::open(&self.folder)?, format!("refs/heads/{}", self.branch));
+        if git.head()?.name_bytes() != branch.as_bytes() {
+            return Err("it is on another branch".into());
+        }
+        std::fs::rename(&self.folder, aside)?;
+        git.set_workdir(aside, false)?;
+        git.checkout_tree(
+            &git.find_object(commit, None)?,
+            Some(CheckoutBuilder::new().force().remove_untracked(true)),
+        )?;
+        git.reference(&branch, commit, true, "coroner fix")?;
+        Ok(std::fs::rename(aside, &self.folder)?)
     }
 
     fn records(&self, repo: &Repo) -> PathBuf {
