@@ -17,6 +17,10 @@ six. The other columns were set by rule:
 - previous: the first-parent revision a seeded 3 to 30 commits before the culprit landed.
 - half: alternates in order of fix hash within each language. Never tune on "held-out".
 
+The rows marked "more" were added later, for tuning. Their traces may come from a test, a project
+may give any number, and their deployed revision is the earliest from that start at which the
+innermost frame's file is as the fix found it.
+
 A case's repository also holds the later history, and so the fix, which gives the answer away. A
 score is only fair if nothing after the deployed revision is read.
 """
