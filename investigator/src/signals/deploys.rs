@@ -51,9 +51,10 @@ pub fn is_superseded(case: &Case, deploy: &Deploy) -> bool {
         .any(|later| 10 * healthy_for(case, later.finished) < healthy_for(case, deploy.finished))
 }
 
-/// A leak starts again with each release. One that ran well for longer than the next took to fail had none.
+/// A leak starts again with each process. One that ran well for longer than the next took to fail had none.
 pub fn outlasted_its_successor(case: &Case, deploy: &Deploy) -> bool {
-    let Some(next) = successors(case, deploy).next() else { return false };
+    let restarted = |next: &&Deploy| next.seen_live || deploy.widened;
+    let Some(next) = successors(case, deploy).next().filter(restarted) else { return false };
     let builds_up = |symptom: &Symptom| symptom.gradual && symptom.start < next.started;
     let is_kept_on_restart = case.signs.flood.is_some() || case.measured.symptoms.iter().any(builds_up);
     !is_kept_on_restart && next.started - deploy.finished > 2 * (case.incident.onset - next.finished)

@@ -2,7 +2,7 @@
 
 use coroner_tools::{
     code::{peer_of, words},
-    measure::{Act, Symptom},
+    measure::{Act, Symptom, What},
     services,
 };
 
@@ -23,20 +23,27 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
         let symptom = shown.symptom;
         let (own, fact) = (case.measured.is_own(&symptom.service), case.fact(symptom));
         // A peer that often failed before, and does so a few times as often now, may only be asked more often.
-        let novelty = if symptom.before.count >= 20
-            && symptom.during.per_minute() < 8.0 * symptom.before.per_minute()
-        {
-            0.6
-        } else {
-            1.0
-        };
+        let is_asked_more =
+            symptom.before.count >= 20 && symptom.during.per_minute() < 8.0 * symptom.before.per_minute();
+        // Nor do a few errors explain why many more requests are slow.
+        let is_outnumbered =
+            case.measured.symptoms.iter().find(|symptom| symptom.is_felt()).is_some_and(|worst| {
+                worst.what == What::Slower
+                    && symptom.before.count > 0
+                    && 4 * symptom.during.count < worst.during.count
+            });
+        let novelty = if is_asked_more || is_outnumbered { 0.6 } else { 1.0 };
         match pattern.and_then(|pattern| Some((pattern, pattern.cause?))) {
             Some((pattern, cause)) => {
-                let candidate = if cause == Cause::Dependency {
+                let candidate = if cause == Cause::Dependency || pattern.datastore {
                     Candidate::Neighbour(peer(case, symptom, pattern))
                 } else {
                     case.candidate(&symptom.service, cause)
                 };
+                // A service that turns its own clients away logs the same words.
+                if candidate == Candidate::Neighbour(UNNAMED.into()) && pattern.id == "rate_limited" && case.signs.get("throttled", |_| true).is_some() {
+                    continue;
+                }
                 let address = address_in(&message_of(symptom)).filter(|_| candidate == Candidate::Neighbour(UNNAMED.into()));
                 let does = address.map_or(pattern.title.clone(), |address| format!("at {} {}", say::quote(&address), pattern.title));
                 scales.add(

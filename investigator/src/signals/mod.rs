@@ -4,6 +4,7 @@
 //! Weights are natural logarithms of likelihood ratios, so they add, and all candidates share one scale.
 
 mod commits;
+mod consequences;
 mod deploys;
 mod findings;
 mod flags;
@@ -136,6 +137,18 @@ pub struct Ranked {
     pub weights: Vec<Weight>,
 }
 
+/// The sum of the weights that overlap, each counting less than the one before, and the sum of all.
+fn score(weights: &[Weight]) -> (f64, f64) {
+    let values = |overlaps: bool| {
+        weights.iter().filter(move |weight| weight.overlaps == overlaps).map(|weight| weight.value)
+    };
+    let mut overlapping: Vec<f64> = values(true).collect();
+    overlapping.sort_by(|one, other| other.total_cmp(one));
+    let specificity: f64 =
+        overlapping.iter().zip([1.0, 0.35, 0.15, 0.1]).map(|(value, share)| value * share).sum();
+    (specificity, specificity + values(false).sum::<f64>())
+}
+
 /// Every candidate, likeliest first.
 pub fn rank(case: &Case) -> Vec<Ranked> {
     let mut scales = Scales::default();
@@ -149,18 +162,14 @@ pub fn rank(case: &Case) -> Vec<Ranked> {
         neighbours::weigh,
         peers::weigh,
         findings::weigh,
+        consequences::weigh,
     ] {
         signal(case, &mut scales);
     }
     let scored = scales.0.into_iter().map(|(candidate, mut weights)| {
         weights.sort_by(|one, other| other.value.total_cmp(&one.value));
-        let (overlapping, apart): (Vec<&Weight>, Vec<&Weight>) =
-            weights.iter().partition(|weight| weight.overlaps);
-        let discounted =
-            overlapping.iter().zip([1.0, 0.35, 0.15, 0.1]).map(|(weight, share)| weight.value * share);
-        let specificity: f64 = discounted.sum();
-        let odds = (specificity + apart.iter().map(|weight| weight.value).sum::<f64>()).exp();
-        Ranked { candidate, confidence: odds, specificity, weights }
+        let (specificity, total) = score(&weights);
+        Ranked { candidate, confidence: total.exp(), specificity, weights }
     });
     let mut ranked: Vec<Ranked> = scored.collect();
     let doubt = match case.incident.clarity {

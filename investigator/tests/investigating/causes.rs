@@ -179,3 +179,16 @@ fn a_dependency_with_no_logs_is_named_by_its_client() {
     scene.failing(0..10, "ERROR call failed: unexpected status 503");
     assert_finds(&scene.report(), Cause::Dependency, "tax");
 }
+
+#[test]
+fn a_shortage_is_named_as_the_cause_only_where_no_release_came_just_before() {
+    for (deployed, outcome) in [(-1, Outcome::Inconclusive), (-25, Outcome::CauseFound)] {
+        let (mut scene, _) = Scene::with_cart();
+        let release = scene.innocent();
+        scene.deploy(deployed, release);
+        scene.healthy(-30..0);
+        scene.failing(0..10, "ERROR OSError: [Errno 24] Too many open files");
+        let report = scene.report();
+        assert_eq!((report.outcome, report.hypotheses[0].cause), (outcome, Cause::Resource), "{deployed}");
+    }
+}

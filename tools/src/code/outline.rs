@@ -7,9 +7,9 @@ use std::ops::Range;
 use super::{edit::is_comment, words::is_identifier_char};
 
 const KEYWORDS: [&str; 7] = ["def ", "func ", "fn ", "function ", "fun ", "defp ", "sub "];
-const MODIFIERS: [&str; 15] = [
-    "pub ", "pub(crate) ", "pub(super) ", "async ", "export ", "default ", "static ", "public ", "private ",
-    "protected ", "override ", "unsafe ", "suspend ", "const ", "internal ",
+const MODIFIERS: [&str; 16] = [
+    "synchronized ", "pub ", "pub(crate) ", "pub(super) ", "async ", "export ", "default ", "static ",
+    "public ", "private ", "protected ", "override ", "unsafe ", "suspend ", "const ", "internal ",
 ];
 const STATEMENTS: [&str; 22] = [
     "if", "for", "foreach", "while", "switch", "catch", "return", "else", "try", "with", "synchronized",
@@ -133,7 +133,7 @@ fn declared(line: &str, following: &[&str]) -> Option<String> {
         return Some(route);
     }
     let opening = line.find('(').or(line.find(" =>"))?;
-    if STATEMENTS.contains(&leading_identifier(line)) {
+    if STATEMENTS.contains(&leading_identifier(bare)) || bare.starts_with('(') {
         return None;
     }
     let is_callback = is_callback(line);
@@ -192,6 +192,7 @@ mod tests {
             "const load = async (id) => {\n  ids.map((x) => {\n    here();\n  });\n};\nother();",
             "  def self.load(id)\n    work\n  rescue A\n    here\n  end\n  other",
             "    public async Task Load()\n    {\n        here();\n    }\n    other();",
+            "    synchronized long load(int id) {\n        here();\n    }\n    other();",
             "exports.load = async id => {\n  here();\n};\nother();",
             "pub async fn load(id: u32) {\n    here();\n}\nother();",
         ] {

@@ -346,6 +346,7 @@ impl<'a> Selector<'a> {
             .par_iter()
             .filter(|chosen| !is_blip(chosen))
             .map(|(watch, shift, baseline)| self.describer.shift(watch, shift, *baseline))
+            .filter(|symptom| !symptom.is_no_slower())
             .collect();
         earlier.sort_by(|one, other| other.1.strength.total_cmp(&one.1.strength));
         found.background =

@@ -123,6 +123,19 @@ impl Symptom {
         }
     }
 
+    /// A small shift among many requests can be sure, and still move no percentile.
+    pub(super) fn is_no_slower(&self) -> bool {
+        let both = self
+            .before
+            .latency_ms
+            .as_ref()
+            .zip(self.during.latency_ms.as_ref())
+            .filter(|_| self.what == What::Slower);
+        both.is_some_and(|(old, new)| {
+            [new.p50 / old.p50, new.p95 / old.p95, new.p99 / old.p99].iter().all(|ratio| *ratio < 1.15)
+        })
+    }
+
     /// Whether users feel it, as opposed to something that explains what they feel.
     pub fn is_felt(&self) -> bool {
         match self.what {

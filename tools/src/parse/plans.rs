@@ -63,7 +63,11 @@ impl Plans {
         fields.gauges.extend(plan.gauges.iter().map(|[name, value]| (cut(*name), cut(*value))));
         fields.level = fields.level.or(plan.level);
         if let Some(object) = plan.object.and_then(position).and_then(|start| text.get(start..)) {
-            json::parse(object, keys, fields);
+            // Monolog writes a record's context, and then what its processors added.
+            let rest = json::parse(object, keys, fields).and_then(|end| object[end..].strip_prefix(b" "));
+            if let Some(extra) = rest.filter(|rest| rest.starts_with(b"{\"")) {
+                json::parse(extra, keys, fields);
+            }
         }
         shape
     }

@@ -70,8 +70,11 @@ impl<'e> Lines<'e> {
     }
 }
 
-/// The text between quotes, without the expressions that are interpolated into it.
+/// The text between quotes, without the expressions that are interpolated into it. A setting may need no quotes.
 fn quoted(line: &str) -> String {
+    if let Some((_, value)) = line.split_once(['=', ':']).filter(|_| !line.contains(['"', '\'', '`', '('])) {
+        return value.into();
+    }
     line.split(['"', '\'', '`'])
         .skip(1)
         .step_by(2)

@@ -75,6 +75,22 @@ fn assignment(text: &str) -> Option<Assignment> {
     (!name.is_empty()).then(|| Assignment { name, number, unit, text: text.trim().to_owned() })
 }
 
+/// With the numbers of its file's constants in the place of their names: `SIZE = MEGABYTES * 1024`.
+fn with_constants(line: &str, file: &str) -> String {
+    let Some((target, value)) = line.split_once(" = ") else { return line.into() };
+    let constants =
+        words::identifiers(value).filter(|(_, name)| name.len() > 2 && !name.contains(char::is_lowercase));
+    let number = |name: &str| {
+        let value = file.split_once(&format!("{name} = "))?.1.lines().next()?.trim_end_matches(';');
+        value.parse::<f64>().is_ok().then_some(value)
+    };
+    let known = constants.filter_map(|(_, name)| Some((name, number(name)?)));
+    format!(
+        "{target} = {}",
+        known.fold(value.to_owned(), |value, (name, number)| value.replace(name, number))
+    )
+}
+
 /// The words of the section or the parent keys that a line stands under.
 fn around(edit: &Edit, line: &Line) -> Vec<String> {
     let above: Vec<&str> = edit.new.lines().take(line.number).collect();
@@ -103,7 +119,10 @@ pub fn changed(edit: &Edit) -> Vec<Setting<'_>> {
                 if line.text.split(", ").skip(1).any(|part| part.contains(['=', ':'])) {
                     line.text.split(", ").filter_map(assignment).collect()
                 } else {
-                    Vec::from_iter(assignment(&line.text))
+                    let text = with_constants(&line.text, if sign == '-' { &edit.old } else { &edit.new });
+                    Vec::from_iter(
+                        assignment(&text).map(|found| Assignment { text: line.text.trim().into(), ..found }),
+                    )
                 }
             };
             lines.flat_map(|line| parts(line).into_iter().map(move |found| (line, found))).collect()

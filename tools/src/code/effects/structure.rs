@@ -24,9 +24,10 @@ const LOCKS: [&str; 9] = [
     "withlock",
 ];
 const UNLOCKS: [&str; 3] = ["unlock(", "release(", "release;"];
-const ACQUIRES: [&str; 14] = [
-    "pool.get(", "getconn", ".acquire(", "pool.connect(", ".checkout", ".querycontext(", "db.query(ctx",
-    "rows, err", ".conn(ctx", ".begin", "open(", "resp, err", "inputstream(", "getclient(",
+const ACQUIRES: [&str; 16] = [
+    ".borrow(", ".getresource()", "pool.get(", "getconn", ".acquire(", "pool.connect(", ".checkout",
+    ".querycontext(", "db.query(ctx", "rows, err", ".conn(ctx", ".begin", "open(", "resp, err",
+    "inputstream(", "getclient(",
 ];
 const RELEASES: [&str; 9] = [
     "pool.put(", "close(", ".close", "release(", "putconn", "checkin", ".dispose(", ".rollback(",
@@ -88,7 +89,7 @@ impl Structure {
         names.sort_unstable();
         names.dedup();
         let mut found = Vec::new();
-        for name in names.into_iter().take(20) {
+        for name in names.iter().copied().take(20) {
             let function =
                 Versions { old: edit.body(0, name), new: edit.body(1, name), id: index.find(path, name) };
             let does_io = |line: &str| index.does_io(line, index.file(path), function.id);
@@ -136,7 +137,11 @@ impl Structure {
                         && leaks(&function)
                 }
                 Self::KeysDiverge => {
-                    keys_agree(&function.old) == Some(true) && keys_agree(&function.new) == Some(false)
+                    let diverge = |old: &[&str], new: &[&str]| {
+                        keys_agree(old) == Some(true) && keys_agree(new) == Some(false)
+                    };
+                    let [old, new] = [&edit.old, &edit.new].map(|text| text.lines().collect::<Vec<_>>());
+                    diverge(&function.old, &function.new) || (names.len() == 1 && diverge(&old, &new))
                 }
                 Self::UnboundedGrowth => grows_for_ever(&function, edit),
             };
@@ -278,7 +283,7 @@ fn leaks(function: &Versions) -> bool {
     release_dropped || (exposed(&new) && !exposed(&old))
 }
 
-/// Whether a function that reads and fills one collection does both by the same key.
+/// Whether code that reads and fills one collection does both by the same key.
 fn keys_agree(lines: &[&str]) -> Option<bool> {
     let uses = |calls: &[&str]| -> Vec<(String, String)> {
         let of_line = |line: &&str| {
