@@ -121,7 +121,7 @@ def compare(coroner: str, folder: Path, count: int) -> None:
         "--service",
     ]
     for name in SOURCES:
-        pairs = [(cost([*command, name.lower()]), cost([*command, "file"])) for _ in range(3)]
+        pairs = [(cost([*command, name.lower()]), cost([*command, "file"])) for _ in range(7)]
         remote, file_cost = (median(list(side)) for side in zip(*pairs, strict=True))
         read = [
             sum(source["events"] for source in json.loads(side.output)["sources"])

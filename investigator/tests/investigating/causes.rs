@@ -192,3 +192,36 @@ fn a_shortage_is_named_as_the_cause_only_where_no_release_came_just_before() {
         assert_eq!((report.outcome, report.hypotheses[0].cause), (outcome, Cause::Resource), "{deployed}");
     }
 }
+
+#[test]
+fn a_proxy_of_any_name_is_no_dependency_but_a_backend_with_the_same_routes_is() {
+    for (extra_ms, is_blamed) in [(4, false), (-8, true)] {
+        let scene = after_an_innocent_deploy();
+        let lines = |[cart, menu]: [i32; 2]| {
+            [format!("INFO GET /cart 200 {cart}ms"), format!("INFO GET /menu 200 {menu}ms")]
+        };
+        let log =
+            |file, minutes, times| scene.repeat(file, minutes, &lines(times).each_ref().map(String::as_str));
+        log("shop.log", 0..10, [900, 10]);
+        log("porch.log", -30..0, [20 + extra_ms, 10 + extra_ms]);
+        log("porch.log", 0..10, [900 + extra_ms, 10 + extra_ms]);
+        let report = scene.report();
+        assert_eq!(
+            report.hypotheses.iter().any(|it| it.service.as_deref() == Some("porch")),
+            is_blamed,
+            "{}",
+            report.postmortem
+        );
+    }
+}
+
+#[test]
+fn a_process_that_died_at_the_alert_is_not_nothing() {
+    for (status, outcome) in [(0, Outcome::NoIncident), (-6, Outcome::Inconclusive)] {
+        let scene = after_an_innocent_deploy();
+        scene.healthy(0..10);
+        scene.log("supervisor.log", 7, &format!("WARN shop exited (status {status}); restarting"));
+        let report = report(Request { at: Some(at(8)), ..scene.request() }, Agents::default());
+        assert_eq!(report.outcome, outcome, "{}", report.postmortem);
+    }
+}

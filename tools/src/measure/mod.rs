@@ -2,6 +2,7 @@
 
 mod calls;
 mod describe;
+mod fronts;
 mod gauges;
 mod mentions;
 mod onset;
@@ -99,6 +100,9 @@ pub struct Measurements {
     /// Caller and callee.
     pub edges: Vec<(String, String)>,
     pub services: Vec<String>,
+    /// Those of them that stand in front of the one asked about.
+    #[serde(default)]
+    pub fronts: Vec<String>,
     /// The time that all traced requests took during the incident.
     pub traced_ms: f64,
     pub overview: Overview,
@@ -145,6 +149,7 @@ impl Measurements {
         let (activity, calls) = (Activity::of(summary, covered), Calls::of(&summary.journeys));
         let mut measurements = Self {
             service_seen: weights.keys().any(|name| *name == service || services::is_proxy(name)),
+            fronts: fronts::of(&service, &requests),
             service,
             at: question.at.unwrap_or(covered.until),
             covered: Some(covered),
@@ -165,6 +170,10 @@ impl Measurements {
                 .map(|series| (series.key.service.to_string(), series.key.detail.clone()))
                 .collect::<BTreeSet<_>>(),
         );
+
+        let callees: Vec<String> =
+            measurements.below(&measurements.service).into_iter().map(String::from).collect();
+        measurements.fronts.retain(|front| !callees.contains(front));
 
         let mut watches = watch::requests(&requests, &activity);
         watches.extend(watch::messages(&messages, &activity));
@@ -201,6 +210,7 @@ impl Measurements {
         service == self.service
             || service.is_empty()
             || services::is_proxy(service)
+            || self.fronts.iter().any(|front| front == service)
             || services::is_host(service)
     }
 

@@ -165,7 +165,7 @@ impl<'a> Selector<'a> {
         restarts: &[Micros],
     ) -> Option<Incident> {
         let rare = |series: &&Series| {
-            series.key.level >= Level::Error
+            (series.key.level >= Level::Error || died(series))
                 && series.first().time > covered.since
                 && near.holds(series.first().time)
         };
@@ -186,7 +186,7 @@ impl<'a> Selector<'a> {
             (first, is_fatal) if crate::frames::has_frames(first.detail().as_bytes()) => {
                 fell_silent(first.time) || (is_fatal && restarted(first.time))
             }
-            (_, is_fatal) => is_fatal,
+            (_, is_fatal) => is_fatal || died(series),
         };
         let onset =
             self.messages.iter().filter(rare).filter(fatal).map(|series| series.first().time).min()?;
@@ -384,4 +384,14 @@ impl<'a> Selector<'a> {
             )
         }));
     }
+}
+
+/// Whether a supervisor warns that a process ended, and not because it was asked to.
+fn died(series: &Series) -> bool {
+    const ENDED: [&str; 4] = ["exited (", "exited with", "exited unexpectedly", "process exited"];
+    const AS_ASKED: [&str; 7] = ["status 0", "status=0", "code 0", " 143", "=143", "-15", "term"];
+    let says = |text: &str, phrases: &[&str]| crate::code::words::mentions(&text.to_lowercase(), phrases);
+    series.key.level >= Level::Warn
+        && says(&series.key.text, &ENDED)
+        && series.first().raw().split_once("exited").is_some_and(|(_, how)| !says(how, &AS_ASKED))
 }

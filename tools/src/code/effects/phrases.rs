@@ -78,6 +78,7 @@ fn quoted(line: &str) -> String {
     line.split(['"', '\'', '`'])
         .skip(1)
         .step_by(2)
+        .filter(|text| !["get", "post", "put", "patch", "delete"].contains(text))
         .flat_map(|text| text.split(['{', '}']).step_by(2))
         .collect()
 }
