@@ -21,12 +21,12 @@ def answering(answer: Answer) -> Iterator[str]:
         def do_GET(self) -> None:
             url, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
             reply = answer(url.path, dict(parse_qsl(url.query)), body).encode()
-            self.send_response(200)
+            self.send_response(200 if reply else 204)
             self.send_header("content-length", str(len(reply)))
             self.end_headers()
             self.wfile.write(reply)
 
-        do_POST = do_DELETE = do_GET
+        do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
         def handle(self) -> None:
             with suppress(ConnectionError):

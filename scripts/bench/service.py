@@ -53,7 +53,7 @@ class Server:
             response = connection.getresponse()
             if response.status >= 300:
                 raise RuntimeError(f"{path} answered {response.status}")
-            return json.load(response)
+            return json.loads(response.read() or "null")
 
     def await_report(self, run: str) -> None:
         while (found := self.call(f"/api/runs/{run}"))["status"] in ("queued", "running"):
