@@ -20,7 +20,8 @@ const FILES: &[(&str, &str)] = patterns![
     "pool_shrunk", "timeout_shrunk", "ttl_shrunk", "cache_bypassed", "retries_raised", "made_serial",
     "release_missed", "lock_widened", "unbounded_growth", "guard_removed", "schema_changed", "logs_raised",
     "cost_raised", "blocking_added", "regex_backtracks", "loops_nested", "await_removed", "route_removed",
-    "auth_changed", "validation_tightened", "call_changed",
+    "auth_changed", "validation_tightened", "call_changed", "event_loop_blocked", "transaction_added",
+    "client_key_changed",
 ];
 
 #[derive(Debug, Deserialize)]

@@ -13,6 +13,9 @@ use crate::{
     say::{self, count, millis, number, percent, quote, several},
 };
 
+/// With fewer on either side, a metric that is averaged over minutes has not yet settled at its new level.
+const ENOUGH_READINGS: u64 = 8;
+
 /// The error as its program worded it.
 pub fn wording(symptom: &Symptom) -> String {
     // A structured record has its message first, and then its error.
@@ -140,7 +143,13 @@ pub fn symptom(symptom: &Symptom, own: impl Fn(&str) -> bool) -> Fact {
         }
         What::Complaint | What::Chatter => format!("{message} surged: {rates}"),
         What::Novelty => format!("{message} was first logged at {}", say::clock(symptom.start)),
-        What::Gauge(_) => format!("{subject} {}: {means}", if symptom.gradual { "drifted" } else { "moved" }),
+        What::Gauge(_) => {
+            let moved = format!("{subject} {}: {means}", if symptom.gradual { "drifted" } else { "moved" });
+            match before.count.min(during.count) {
+                few @ ..ENOUGH_READINGS => format!("{moved}, roughly, from only {}", several(few, "reading")),
+                _ => moved,
+            }
+        }
         What::OwnTime => format!("the time spent inside {subject} itself rose: {times}"),
         What::Transit => format!("the time lost between {service} and {other} rose: {times}"),
         What::Errs => {

@@ -93,6 +93,13 @@ impl Trace {
             let found = frame(line);
             // PHP says "Fatal error:  Uncaught TypeError: …".
             let trimmed = trimmed.split_once("Uncaught ").map_or(trimmed, |(_, error)| error);
+            // Monolog says "[object] (TypeError(code: 0): … at cart.php:9)".
+            let logged = trimmed.split_once("[object] (").and_then(|(_, error)| {
+                let (class, rest) = error.split_once("(code: ")?;
+                let message = rest.split_once("): ")?.1;
+                Some(format!("{class}: {}", message.rsplit_once(" at /").map_or(message, |(said, _)| said)))
+            });
+            let trimmed = logged.as_deref().unwrap_or(trimmed);
             let trimmed = trimmed.trim_start_matches("caused by: ").trim_start_matches("[cause]: ");
             let quoted_source = index > 0 && lines[index - 1].contains("File \"") && line.starts_with("    ");
             if !quoted_source && (is_headline(trimmed.as_bytes()) || trimmed.contains("anicked at")) {

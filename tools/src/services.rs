@@ -29,6 +29,7 @@ const DATASTORES: [(&str, &str, &[&str]); 9] = [
 const GENERIC: &str = "log logs app application access error errors err out stdout stderr server production prod \
     development staging json jsonl ndjson txt csv tsv current output metric metrics trace traces span spans deploy \
     deploys deployments releases revisions changes flags flag feature audit events gunicorn uwsgi puma tomcat catalina \
+    uvicorn unicorn passenger php fpm \
     localhost django rails laravel web var tmp data telemetry container containers pod pods syslog messages kern \
     kernel system journal slow main stdin input otlp jaeger prometheus combined fd dev";
 
@@ -39,6 +40,13 @@ pub fn is_proxy(service: &str) -> bool {
 /// The machine itself, which tells what happens to the processes on it.
 pub fn is_host(service: &str) -> bool {
     matches!(service, "kernel" | "systemd" | "kubelet" | "containerd" | "dockerd")
+}
+
+/// A program that deploys services, and is none itself.
+pub fn is_deployer(service: &str) -> bool {
+    const TOOLS: [&str; 8] =
+        ["deploy", "release", "rollout", "ansible", "jenkins", "kamal", "argocd", "helm"];
+    TOOLS.iter().any(|tool| service.to_lowercase().starts_with(tool))
 }
 
 pub fn is_datastore(service: &str) -> bool {
@@ -146,6 +154,7 @@ mod tests {
         for (path, depth, service) in [
             ("logs/nginx-access.log.2.gz", 1, Some("nginx")),
             ("logs/access.log", 1, None),
+            ("logs/php8.2-fpm.log", 1, None),
             ("logs/billing/app-2026-03-04.log", 2, Some("billing")),
             ("c/cart-7d4f5b99fd-ktwc6_prod_cart-1a2b.log", 1, Some("cart")),
             ("logs/order-service-2.log", 1, Some("order-service")),

@@ -181,6 +181,7 @@ fn peer(case: &Case, symptom: &Symptom, pattern: &Pattern) -> String {
         store(&message)
             .or_else(|| named_in(&message))
             .or_else(host)
+            .or_else(|| listener(case, &address_in(&message)?))
             .or_else(|| named_in(&frames))
             .or_else(|| store(frames.split(' ').nth(1)?))
             .or_else(|| {
@@ -193,6 +194,24 @@ fn peer(case: &Case, symptom: &Symptom, pattern: &Pattern) -> String {
             })
     };
     found.map_or(UNNAMED.into(), |name| spelled(&name))
+}
+
+/// The one other service that said, on starting, that it listens at this address.
+fn listener(case: &Case, address: &str) -> Option<String> {
+    let socket: std::net::SocketAddr = address.parse().ok()?;
+    // Between machines, a port alone tells nothing.
+    let wanted = if socket.ip().is_loopback() { socket.port().to_string() } else { address.into() };
+    let says_it = |line: &str| {
+        let is_apart = |side: Option<char>| !side.is_some_and(|letter| letter.is_ascii_alphanumeric());
+        line.match_indices(&wanted).any(|(at, _)| {
+            is_apart(line[..at].chars().next_back()) && is_apart(line[at + wanted.len()..].chars().next())
+        })
+    };
+    let started = case.measured.mentions.iter().filter(|mention| mention.act == Act::Started);
+    let mut names = started
+        .filter(|mention| !case.measured.is_own(&mention.service) && says_it(&mention.quote.text))
+        .map(|mention| &mention.service);
+    names.next().filter(|first| names.all(|other| other == *first)).cloned()
 }
 
 /// The last, since a message names its own end of a connection first.
@@ -228,7 +247,8 @@ fn hosts(text: &str) -> Vec<String> {
         let announced = index
             .checked_sub(1)
             .is_some_and(|before| BEFORE_HOST.iter().any(|word| tokens[before].ends_with(word)))
-            && !words::mentions(token, &["timed", "request", "call", "error", "failed", "connect"]);
+            && !words::mentions(token, &["timed", "request", "call", "error", "failed", "connect"])
+            && !["and", "or", "is", "was", "in", "at", "for", "to", "not", "name"].contains(token);
         // A proxy's error also names who asked, and under which name.
         let is_caller = index
             .checked_sub(1)

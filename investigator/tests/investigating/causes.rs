@@ -225,3 +225,76 @@ fn a_process_that_died_at_the_alert_is_not_nothing() {
         assert_eq!(report.outcome, outcome, "{}", report.postmortem);
     }
 }
+
+#[test]
+fn a_metric_of_few_readings_says_so_and_yields_to_the_logs() {
+    let scene = Scene::new();
+    for minute in -30..6 {
+        let (time, value) =
+            (coroner_tools::time::timestamp(at(minute)), if minute < 0 { 0.02 } else { 0.19 });
+        scene.append(
+            "metrics.log",
+            &format!(
+                "{{\"time\":\"{time}\",\"metric\":\"p95_seconds\",\"value\":{value},\"service\":\"shop\"}}\n"
+            ),
+        );
+    }
+    let broke = || scene.report().verdict.remove(0).claim.text;
+    assert!(broke().contains("roughly, from only 6 readings"), "{}", broke());
+    scene.healthy(-30..0);
+    scene.repeat("shop.log", 0..6, &["INFO GET /cart 200 400ms", "INFO GET /menu 200 10ms"]);
+    assert!(broke().contains("400 ms") && !broke().contains("p95_seconds"), "{}", broke());
+}
+
+#[test]
+fn an_address_is_the_service_that_listens_there() {
+    let scene = Scene::new();
+    scene.healthy(-30..0);
+    scene.log("rates.log", -30, "INFO listening on port 9107");
+    scene.log("stock.log", -30, "INFO listening on port 19107");
+    scene.failing(0..10, "ERROR dial tcp 127.0.0.1:9107: connect: connection refused");
+    assert_finds(&scene.report(), Cause::Dependency, "rates");
+}
+
+#[test]
+fn a_database_is_not_named_after_its_clients() {
+    let scene = after_an_innocent_deploy();
+    scene.log("postgresql.log", -30, "[7] LOG:  connection authorized: application_name=psql");
+    scene.repeat("postgresql.log", -30..0, &["[7] LOG:  connection authorized: user=shop"]);
+    scene.log("postgresql.log", 0, "[7] LOG:  received fast shutdown request");
+    scene.failing(
+        0..10,
+        "ERROR Connection refused. Is the server running on that host and accepting connections?",
+    );
+    let report = scene.report();
+    assert_finds(&report, Cause::Dependency, "postgresql");
+    assert!(report.hypotheses.iter().all(|other| other.service.as_deref() != Some("and")));
+}
+
+#[test]
+fn a_deploy_tools_line_is_about_the_service() {
+    let (mut scene, _) = Scene::with_cart();
+    let culprit = scene.commit(&[("app/cart.py", CART_WITHOUT_GUARD)]);
+    let line = format!("{} box deployer[7]: deployed {culprit}\n", coroner_tools::time::timestamp(at(0)));
+    scene.append("deploy-runs.log", &line);
+    scene.healthy(-30..0);
+    scene.failing(0..10, CRASH);
+    let report = scene.report();
+    assert_accuses(&report, culprit);
+    assert_eq!(report.hypotheses[0].service.as_deref(), Some("shop"));
+}
+
+#[test]
+fn a_time_out_is_compared_with_the_default_of_the_variable_that_replaces_it() {
+    for (default, is_shorter) in [(150, true), (2500, false)] {
+        let (mut scene, _) = Scene::with_cart();
+        let first = scene.commit(&[("app/limits.py", "TAX_TIMEOUT = 2.5\n")]);
+        scene.deploy(-2000, first);
+        let read = format!("TAX_TIMEOUT = int(os.getenv('BUDGET_MS', '{default}')) / 1000\n");
+        let release = scene.commit(&[("app/limits.py", &read)]);
+        scene.deploy(0, release);
+        scene.healthy(-30..0);
+        scene.failing(0..10, "ERROR the call timed out");
+        assert_eq!(scene.report().postmortem.contains("shortens a time-out"), is_shorter);
+    }
+}

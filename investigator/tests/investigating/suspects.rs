@@ -218,3 +218,18 @@ fn the_release_that_served_well_is_not_accused_of_having_written_the_line() {
     scene.failing(0..3, CRASH);
     assert_accuses_no_commit(&scene.report());
 }
+
+#[test]
+fn a_wrapper_that_every_request_passes_through_is_not_accused() {
+    let (mut scene, _) = Scene::with_cart();
+    let wrapper = |line: &str| format!("def timed(func, request):\n    {line}\n");
+    let first = scene.commit(&[BREAK[0], ("app/timing.py", &wrapper("return func(request)"))]);
+    scene.deploy(-2000, first);
+    let release = scene.commit(&[("app/timing.py", &wrapper("return stamp(func(request))"))]);
+    scene.deploy(0, release);
+    scene.healthy(-30..0);
+    let frame =
+        "last):\n  File \"/srv/shop/app/timing.py\", line 2, in timed\n    return stamp(func(request))";
+    scene.failing(0..10, &CRASH.replace("last):", frame));
+    assert_accuses_no_commit(&scene.report());
+}

@@ -10,6 +10,9 @@ use crate::redact::excerpt;
 
 const MOST_SHOWN_LINES: usize = 24;
 
+/// The name of the code that is in no function.
+pub const TOP_LEVEL: &str = "";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FileKind {
@@ -201,6 +204,13 @@ impl Edit {
 
     /// A function's lines before the change (side 0) or after it (side 1).
     pub fn body(&self, side: usize, function: &str) -> Vec<&str> {
+        if function == TOP_LEVEL {
+            let lines = [&self.old, &self.new][side].lines().enumerate();
+            return lines
+                .filter(|(number, _)| self.outlines()[side].enclosing(*number).is_none())
+                .map(|(_, line)| line)
+                .collect();
+        }
         let lines = self.outlines()[side].named(function).map_or(0..0, |function| function.lines.clone());
         [&self.old, &self.new][side].lines().skip(lines.start).take(lines.len()).collect()
     }

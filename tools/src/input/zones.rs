@@ -1,5 +1,7 @@
 //! Corrects the zone of files whose times state none, where other files prove it.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use jiff::tz::{Offset, TimeZone};
 
@@ -13,16 +15,16 @@ pub(super) fn align(files: &mut [LogFile]) {
     let (mut unsure, sure): (Vec<_>, Vec<_>) = files.iter_mut().partition(|file| file.format.assumed.zone);
     unsure.retain(|file| !file.zone_is_set);
     // The zones that the machines in these logs are known to be in.
-    let mut stated: Vec<Micros> =
+    let mut stated: BTreeSet<Micros> =
         unsure.iter().chain(&sure).filter_map(|file| file.format.clock.stated_offset).chain([0]).collect();
-    stated.sort_unstable();
-    stated.dedup();
     let ids: HashMap<&[u8], Micros> =
         sure.iter().flat_map(|file| &file.trial.ids).map(|(id, time)| (&id[..], *time)).collect();
     let mut busiest: Vec<_> = sure.iter().collect();
     busiest.sort_by_key(|file| std::cmp::Reverse(file.input.size));
     let spans =
         std::cell::LazyCell::new(|| busiest.iter().take(3).filter_map(|file| span(file)).collect::<Vec<_>>());
+    // A busy file's proven zone is then known for the quiet ones.
+    unsure.sort_by_key(|file| std::cmp::Reverse(file.trial.times.len()));
     for file in unsure {
         let current =
             i64::from(file.format.clock.zone.to_offset(timestamp(file.first_time())).seconds()) * SECOND;
@@ -49,6 +51,7 @@ pub(super) fn align(files: &mut [LogFile]) {
         };
         if let Ok(offset) = Offset::from_seconds(((current + error) / SECOND) as i32) {
             file.format.clock.zone = TimeZone::fixed(offset);
+            stated.insert(current + error);
             file.trial.times.iter_mut().for_each(|time| *time -= error);
             file.notes.push(format!("times state no clear zone and were read as UTC{offset}, which {why}"));
         }

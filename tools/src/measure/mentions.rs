@@ -118,8 +118,10 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
         () if stream.contains("cron") || says(&[" job ", " task ", " backup "]) => {
             says(&[" start"]).then_some(Act::Job)?
         }
-        () if says(&[" started ", " starting ", " booting ", " booted ", " listening ", " startup "])
-            && !says(&[" request", " checkpoint ", " transaction "]) =>
+        () if says(&[
+            " started ", " starting ", " booting ", " booted ", " listening ", " startup ",
+            " ready to handle ",
+        ]) && !says(&[" request", " checkpoint ", " transaction "]) =>
         {
             Act::Started
         }
@@ -129,10 +131,13 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
     // A shared deploy log names the service in its text.
     let tokens: Vec<&str> = line.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_').collect();
     let named = |service: &str| tokens.iter().any(|token| services::same(token, service));
+    let is_deployer = |service: &str| notice.from_change_log && services::is_deployer(service);
+    let own = if is_deployer(&notice.service) { "" } else { &*notice.service };
     let other = known.iter().find(|service| {
         notice.from_change_log
-            && !named(&notice.service)
+            && !named(own)
             && named(service)
+            && !is_deployer(service)
             && !["cron", "web"].contains(service)
     });
     let text = match act {
@@ -140,8 +145,7 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
         Act::Upgrade => excerpt(notice.message.rsplit(": ").next().unwrap_or_default(), 160),
         _ => excerpt(&notice.message, 160),
     };
-    let (service, quote) =
-        (other.map_or(notice.service.clone(), |name| (*name).to_owned()), Quote::of(&notice.sample, logs));
+    let (service, quote) = (other.copied().unwrap_or(own).to_owned(), Quote::of(&notice.sample, logs));
     Some(Mention { time: notice.sample.time, act, service, text, revisions, previous, stated, quote })
 }
 

@@ -93,9 +93,11 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// The service that the records name, if they all name the same.
+    /// The service that the records name, if many do and all name the same. A few may only be quoting a client.
     pub fn only_service(&self) -> Option<&str> {
-        self.services.first().filter(|_| self.services.len() == 1).map(String::as_str)
+        let is_common = 4 * self.services.len() >= self.times.len();
+        let is_alone = |first: &&String| self.services.iter().all(|other| other == *first);
+        self.services.first().filter(|first| is_common && is_alone(first)).map(String::as_str)
     }
 }
 
@@ -113,12 +115,7 @@ impl Sink for Trial {
                 self.fractional |= text.contains(&b'.');
             }
         }
-        if let Some(service) = fields
-            .get(Role::Service)
-            .filter(|name| self.services.first().is_none_or(|first| first.as_bytes() != *name))
-        {
-            self.services.push(crate::bytes::text(service));
-        }
+        self.services.extend(fields.get(Role::Service).map(crate::bytes::text));
         let unjoined = record.kind == Kind::Message;
         self.opened += usize::from(unjoined && fields.has(Role::Method) && fields.has(Role::Path));
         self.closed += usize::from(unjoined && record.status != 0);
@@ -242,6 +239,7 @@ impl Format {
                 Some(Head::Json) if payload.starts_with(b"{\"log\":") => "docker-json",
                 Some(Head::Json) => "json",
                 Some(Head::Pairs) => "logfmt",
+                Some(Head::Labelled) => "ltsv",
                 Some(Head::Access(_)) => "access",
                 Some(Head::Text(_))
                     if [" LOG:  ", " ERROR:  ", " FATAL:  ", " DETAIL:  ", " STATEMENT:  "]
@@ -323,8 +321,10 @@ impl Format {
                     _ => true,
                 }
             });
+        // Quick requests take under a millisecond too, but hardly any take minutes.
+        let slowest = trial.bare_latencies[trial.bare_latencies.len() * 19 / 20];
         let by_size = match median {
-            median if trial.fractional && median < 1.0 => Unit::S,
+            median if trial.fractional && median < 1.0 && slowest < 60.0 => Unit::S,
             _ if trial.fractional => Unit::Ms,
             median if median >= 200_000.0 && trial.spans == 0 && self.name != "access" => Unit::Ns,
             median if median >= 2_000.0 || (trial.spans > 0 && median >= 500.0) => Unit::Us,

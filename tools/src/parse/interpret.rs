@@ -169,7 +169,11 @@ impl Interpreter {
             latency = Some((end - time).max(0) as u64);
         }
         let has_error = fields.has(Role::Stack) || fields.has(Role::Error);
-        let level = level.unwrap_or(if has_error { Level::Error } else { Level::Info });
+        let level = match level {
+            // pino-http logs a request's exception at the level of every other request.
+            Some(level) if has_error && status >= 500 => level.max(Level::Error),
+            level => level.unwrap_or(if has_error { Level::Error } else { Level::Info }),
+        };
         let kind = kind(fields, status != 0 || latency.is_some());
         let mut shape = context.shape.unwrap_or_default();
         let also_message = kind != Kind::Message

@@ -9,6 +9,7 @@ mod journal;
 mod json;
 mod keys;
 mod layouts;
+mod ltsv;
 mod names;
 mod pairs;
 mod plans;

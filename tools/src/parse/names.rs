@@ -102,9 +102,10 @@ const NAMES: &[(Role, &str)] = &[
     ),
     (
         Role::Latency,
-        "eventduration:ns requesttime:s rt:s timetaken:ms responsetime:ms querytime:s duration \
+        "eventduration:ns requesttime:s reqtime:s rt:s timetaken:ms responsetime:ms querytime:s duration \
         latency elapsed took dur requestduration requestlatency elapsedtime processingtime executiontime \
-        responselatency:ms latenciesrequest:ms totaltime servetime runtime upstreamresponsetime:s urt:s upstreamtime:s",
+        responselatency:ms latenciesrequest:ms totaltime servetime runtime upstreamresponsetime:s urt:s upstreamtime:s \
+        apptime:s",
     ),
     (
         Role::Queries,
@@ -152,11 +153,12 @@ const TRANSPARENT: &str = "req request res response http httprequest fields cont
     properties props jsonpayload payload meta metadata mdc labels tags resource span record source event log \
     localendpoint process dd db state";
 
-const UNIT_SUFFIXES: [(&str, Unit); 15] = [
+const UNIT_SUFFIXES: [(&str, Unit); 16] = [
     ("milliseconds", Unit::Ms),
     ("microseconds", Unit::Us),
     ("nanoseconds", Unit::Ns),
     ("seconds", Unit::S),
+    ("microsec", Unit::Us),
     ("millis", Unit::Ms),
     ("micros", Unit::Us),
     ("nanos", Unit::Ns),

@@ -151,6 +151,11 @@ impl Reading {
             let end = match word {
                 [b'[', ..] => text[message..].find("] ").map_or(end, |close| message + close + 1),
                 _ if whole_number(word).is_some() && text[end..].starts_with(b" ---") => end,
+                // nginx's process and connection.
+                [b'0'..=b'9', .., b':'] if word.contains(&b'#') => {
+                    let is_numbered = text[end..].starts_with(b" *");
+                    if is_numbered { run_end(text, end + 2, |byte| byte.is_ascii_digit()) } else { end }
+                }
                 // glog's thread, before `file.cc:12]`.
                 _ if whole_number(word).is_some()
                     && text[..run_end(text, end + 1, |byte| byte > b' ').min(text.len())].ends_with(b"]") =>
@@ -341,7 +346,7 @@ fn is_duration(word: &[u8]) -> bool {
 }
 
 /// The level of a line that states none, by its words.
-fn alarming(text: &[u8]) -> Option<Level> {
+pub(super) fn alarming(text: &[u8]) -> Option<Level> {
     let lower = text[..text.len().min(200)].to_ascii_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains_str(phrase));
     if says(&["panic", "out of memory", "oomkill", "oom-kill", "segfault", "fatal error"]) {

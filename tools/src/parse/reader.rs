@@ -1,5 +1,7 @@
 //! Splits a block of text into records, and hands each to the parser that its first line calls for.
 
+use bstr::ByteSlice;
+
 use super::{
     access::{self, Brackets},
     bundles,
@@ -8,8 +10,9 @@ use super::{
     interpret::{Context, Interpreter},
     journal, json,
     layouts::Layout,
+    ltsv,
     names::Role,
-    pairs,
+    pairs, prose,
     record::Sink,
     streams::Streams,
     table::{Cells, Table},
@@ -27,6 +30,7 @@ use crate::{
 pub(super) enum Head {
     Json,
     Pairs,
+    Labelled,
     Access(Brackets),
     Layout,
     Text(Stamp),
@@ -128,6 +132,9 @@ impl Reader {
         if let Some(brackets) = access::recognise(line) {
             return Some(Head::Access(brackets));
         }
+        if ltsv::starts(line) {
+            return Some(Head::Labelled);
+        }
         match self.core.clock.find(line, self.reach) {
             Some(stamp)
                 if stamp.start < 8 || !(line.starts_with(b"# Time") || frames::is_trace_line(line)) =>
@@ -220,11 +227,16 @@ impl Reader {
         }
     }
 
-    /// Lines with no time. A stack trace takes the time of the record before it; the rest is unparsed.
+    /// Lines with no time. A stack trace, or a dying runtime's last words, take the time of the record before.
+    /// The rest is unparsed.
     #[inline(never)]
     pub(super) fn stray(&mut self, text: &[u8], number: u64, sink: &mut impl Sink) {
-        if self.core.last_time.is_some() && frames::has_frames(text) {
-            let (first, tail) = split_line(text.trim_ascii_start());
+        let last_words = || text.lines().take(40).find(|line| prose::alarming(line) == Some(Level::Fatal));
+        let event = match frames::has_frames(text) {
+            true => Some((split_line(text.trim_ascii_start()), Level::Error)),
+            false => last_words().map(|line| ((line, &b""[..]), Level::Fatal)),
+        };
+        if let Some(((first, tail), level)) = event.filter(|_| self.core.last_time.is_some()) {
             let context = Context {
                 time: self.core.last_time,
                 tail,
@@ -234,7 +246,7 @@ impl Reader {
                 ..Context::default()
             };
             let mut fields = Fields::default();
-            fields.level = Some(Level::Error);
+            fields.level = Some(level);
             return self.record(Head::Untimed, first, &mut fields, context, sink);
         }
         for (offset, line) in text.split(|byte| *byte == b'\n').enumerate() {
@@ -273,6 +285,7 @@ impl Reader {
                 }
             }
             Head::Pairs => pairs::parse(line, &mut self.core.keys, fields),
+            Head::Labelled => ltsv::parse(line, &mut self.core.keys, fields),
             Head::Access(brackets) => access::parse(line, brackets, &mut self.core.keys, fields),
             Head::Layout => match self.layout.as_mut().and_then(|layout| layout.parse(context.raw, fields)) {
                 Some(latency) => (context.latency, context.tail) = (latency, b""),
@@ -337,7 +350,12 @@ impl Reader {
         context: Context<'a>,
         sink: &mut impl Sink,
     ) {
-        match self.core.clock.find(line, 200).filter(|_| matches!(head, Head::Pairs | Head::Json)) {
+        match self
+            .core
+            .clock
+            .find(line, 200)
+            .filter(|_| matches!(head, Head::Pairs | Head::Labelled | Head::Json))
+        {
             Some(stamp) => drop(self.core.emit(fields, Context { time: Some(stamp.time), ..context }, sink)),
             None => sink.unparsed(context.line, line),
         }

@@ -180,3 +180,29 @@ fn a_status_deep_in_an_error_is_not_the_requests_own() {
     let log = "2026-03-04T10:00:00Z ERROR GET /cart broke: no prices: 503 from upstream\n2026-03-04T10:00:00Z INFO GET /cart -> 500 (2ms)\n";
     assert_eq!(profile(log).routes[0].1.count, 1);
 }
+
+#[test]
+fn milliseconds_are_not_taken_for_seconds_because_most_requests_are_quick() {
+    let line = |took| format!("ts=2026-03-04T10:00:00Z path=/ duration={took}\n");
+    let log = |slowest| ["0.5", "0.7", "0.9", slowest].map(line).concat();
+    assert_eq!(
+        ["800.0", "1.5"].map(|slowest| profile(log(slowest)).latency_ms.unwrap().max),
+        [800.0, 1500.0]
+    );
+}
+
+#[test]
+fn an_error_counts_though_it_has_no_level_or_no_time() {
+    let request =
+        r#"{"level":30,"time":1772618400000,"req":{"method":"GET","url":"/"},"res":{"statusCode":500}"#;
+    for (log, words) in [
+        (format!(r#"{request},"err":{{"message":"no price"}},"msg":"request errored"}}"#), "no price"),
+        (format!("{request}}}\n\n<--- GC --->\nFATAL ERROR: heap out of memory\n"), "out of memory"),
+    ] {
+        let templates = profile(log).templates;
+        assert!(
+            templates.iter().any(|(text, level, _)| text.contains(words) && *level >= Level::Error),
+            "{templates:?}"
+        );
+    }
+}

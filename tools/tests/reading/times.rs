@@ -65,3 +65,12 @@ fn an_ambiguous_date_is_settled_by_the_file_or_the_settings_or_else_disclosed() 
         "2026-04-03T10:00:00Z"
     );
 }
+
+#[test]
+fn a_quiet_file_is_in_the_zone_that_a_busy_one_was_proven_to_be_in() {
+    let stated: String = (0..100).map(|second| request(second * 1000, "/", 1.0)).collect();
+    let busy = stated.replace("T10:", "T04:").replace("Z ", " ");
+    let files = [("a-deploy.log", "2026-03-04 04:01:00 deployed v2\n"), ("b.log", &busy), ("c.log", &stated)];
+    let (_folder, logs) = open(&files.map(|(name, text)| (name, text.as_bytes())), FormatRule::default());
+    assert_eq!(first_and_last(&Profile::of(&logs, 0, None))[0], "2026-03-04T10:01:00Z");
+}

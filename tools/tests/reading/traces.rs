@@ -52,3 +52,9 @@ fn a_place_within_a_message_is_a_frame() {
         assert_eq!(frames, [(file.into(), 17)]);
     }
 }
+
+#[test]
+fn monologs_summary_of_an_exception_is_its_headline() {
+    let text = "Uncaught PHP Exception TypeError\n[object] (TypeError(code: 0): no price at /srv/Cart.php:9)";
+    assert_eq!(Trace::parse(text).headline(), Some("TypeError: no price"));
+}

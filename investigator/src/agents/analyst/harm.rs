@@ -53,10 +53,12 @@ fn worst<'a>(case: &Case<'a>) -> Vec<&'a Symptom> {
         matches!(symptom.what, What::Complaint | What::Novelty) && symptom.level >= Level::Error
     };
     let tier = |symptom: &Symptom| match (symptom.is_felt(), measured.is_own(&symptom.service)) {
-        (true, true) => 0,
-        (false, true) if is_error(symptom) => 1,
-        (true, false) => 2,
-        _ => 3,
+        (true, true) if symptom.kind != Kind::Metric => 0,
+        // A metric is a few readings, each averaged over minutes, where the logs count every request.
+        (true, true) => 1,
+        (false, true) if is_error(symptom) => 2,
+        (true, false) => 3,
+        _ => 4,
     };
     symptoms.sort_by_key(|symptom| tier(symptom));
     let best = symptoms.first().map(|symptom| tier(symptom));

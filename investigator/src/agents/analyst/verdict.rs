@@ -1,5 +1,10 @@
 //! The few lines that are read on a phone.
 
+use coroner_tools::{
+    git::{Basis, Deploy},
+    time::{MINUTE, Micros},
+};
+
 use super::{Analysis, blind_spots, remedy, theory::Theory};
 use crate::{
     evidence::{Fact, Ledger},
@@ -9,6 +14,7 @@ use crate::{
 
 /// An unproven theory is mentioned in the verdict from this confidence up.
 const WORTH_MENTIONING: f64 = 0.2;
+const CLOSE_BEFORE: Micros = 5 * MINUTE;
 
 pub(super) fn line(label: &str, claim: Claim) -> VerdictLine {
     VerdictLine { label: label.into(), claim }
@@ -79,12 +85,22 @@ fn why(analysis: &Analysis, cause: &Theory, ledger: &mut Ledger) -> Option<Claim
 }
 
 pub(super) fn undecided(analysis: &Analysis, ledger: &mut Ledger) -> Claim {
-    let Some((deploy, shipment)) =
-        analysis.theories.trigger.map(|deploy| &analysis.brief.history.deploys[deploy])
-    else {
-        return ledger.claim("Not established", [&analysis.harm.span]);
+    let (deploys, onset) = (&analysis.brief.history.deploys, analysis.case.incident.onset);
+    let told = |deploy: &Deploy| facts::deploy(deploy, &facts::relation(deploy.started, onset));
+    let Some((deploy, shipment)) = analysis.theories.trigger.map(|deploy| &deploys[deploy]) else {
+        // Whoever is on call will ask about a release this close, whatever else is suspected.
+        let is_close = |deploy: &&Deploy| {
+            deploy.service == analysis.brief.measured.service
+                && deploy.basis <= Basis::Tag
+                && (onset - CLOSE_BEFORE..=onset).contains(&deploy.started)
+        };
+        return match deploys.iter().map(|(deploy, _)| deploy).rfind(is_close).map(told) {
+            Some(fact) => ledger
+                .claim(format!("Not established. The release is not ruled out: {}", fact.brief), [&fact]),
+            None => ledger.claim("Not established", [&analysis.harm.span]),
+        };
     };
-    let fact = facts::deploy(deploy, &facts::relation(deploy.started, analysis.case.incident.onset));
+    let fact = told(deploy);
     let doubt =
         if shipment.is_some() { "no commit in it is proven" } else { "its commits could not be examined" };
     ledger.claim(format!("Not established. Probably the release, but {doubt}: {}", fact.brief), [&fact])

@@ -6,7 +6,7 @@ use crate::code::{
     edit::{Edit, FileKind, Hunk, Line},
     outline::indent,
     ties::Finding,
-    words,
+    words::{self, mentions},
 };
 use crate::redact::redact;
 
@@ -71,6 +71,13 @@ fn assignment(text: &str) -> Option<Assignment> {
             }
         }
     }
+    // `seconds = env("LIMIT_MS") / 1000` is no longer in the unit that it was read in.
+    if let Some((target, _)) =
+        code.split_once('=').filter(|(_, value)| mentions(&value.replace(' ', ""), &["/1000", "*1000"]))
+    {
+        unit =
+            words::split(target).iter().filter(|word| word.len() > 1).find_map(|word| lookup(&SECONDS, word));
+    }
     let number = number.or_else(|| lookup(&WORD_VALUES, &name.pop()?))?;
     (!name.is_empty()).then(|| Assignment { name, number, unit, text: text.trim().to_owned() })
 }
@@ -129,7 +136,15 @@ pub fn changed(edit: &Edit) -> Vec<Setting<'_>> {
         };
         let mut before = side('-');
         for (line, new) in side('+') {
-            let Some(place) = before.iter().position(|(_, old)| old.name == new.name) else { continue };
+            // A value that is now read from the environment has more words about it.
+            let is_now_read = |old: &Assignment| {
+                mentions(&new.text.to_lowercase(), &["env", "getproperty"])
+                    && old.name.iter().all(|word| new.name.contains(word))
+            };
+            let same = before.iter().position(|(_, old)| old.name == new.name);
+            let Some(place) = same.or_else(|| before.iter().position(|(_, old)| is_now_read(old))) else {
+                continue;
+            };
             let (_, old) = before.remove(place);
             // Where only one side names a unit, the other's number is in seconds unless it is large.
             let scale = |own: &Assignment, other: &Assignment| {

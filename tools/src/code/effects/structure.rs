@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::code::{
     Tie,
-    edit::{Edit, FileKind, Line, is_comment},
+    edit::{Edit, FileKind, Line, TOP_LEVEL, is_comment},
     index::{FunctionId, Index},
     likeness::is_logging,
     outline::{block_end, indent, is_constructor},
@@ -66,6 +66,8 @@ pub enum Structure {
     UnboundedGrowth,
     /// A collection is now looked in by another key than it is filled by.
     KeysDiverge,
+    /// A coroutine does more I/O that it does not await.
+    BlockingInAsync,
 }
 
 /// A changed function, before and after.
@@ -81,10 +83,12 @@ impl Structure {
         if self == Self::RouteRemoved {
             return removed_route(edit, scene).into_iter().collect();
         }
+        // PHP runs a script's top level for each request.
+        let place = |line: &Line| edit.function_of(line).or(edit.path.ends_with(".php").then_some(TOP_LEVEL));
         let mut names: Vec<&str> = edit
             .changes()
             .filter(|_| edit.kind == FileKind::Code)
-            .filter_map(|(_, line)| edit.function_of(line))
+            .filter_map(|(_, line)| place(line))
             .collect();
         names.sort_unstable();
         names.dedup();
@@ -130,6 +134,9 @@ impl Structure {
                     };
                     !function.old.is_empty() && inner(&function.new) > inner(&function.old)
                 }
+                Self::BlockingInAsync => {
+                    io_lines(&unawaited(&function.new)) > io_lines(&unawaited(&function.old))
+                }
                 Self::RouteRemoved => false,
                 // A pool's own functions hand a connection on.
                 Self::ReleaseMissed => {
@@ -146,7 +153,7 @@ impl Structure {
                 Self::UnboundedGrowth => grows_for_ever(&function, edit),
             };
             let mut own: Vec<_> =
-                edit.changes().filter(|(_, line)| shown && edit.function_of(line) == Some(name)).collect();
+                edit.changes().filter(|(_, line)| shown && place(line) == Some(name)).collect();
             own.sort_by_cached_key(|(_, line)| !self.is_at(line, &does_io));
             found.extend(own.first().map(|(hunk, line)| Finding::new(Tie::Effect, edit, hunk, line)));
         }
@@ -164,7 +171,7 @@ impl Structure {
             Self::LoopsNested | Self::RouteRemoved | Self::KeysDiverge => line.sign == '+',
             Self::LoggingInLoop => line.sign == '+' && is_logging(&line.text),
             Self::WorkUnderLock => line.sign == '+' && mentions(&lower, &LOCKS),
-            Self::IoInLoop | Self::IoAdded => line.sign == '+' && does_io(&line.text),
+            Self::IoInLoop | Self::IoAdded | Self::BlockingInAsync => line.sign == '+' && does_io(&line.text),
         }
     }
 }
@@ -214,6 +221,12 @@ fn looped<'a>(lines: &[&'a str]) -> Vec<&'a str> {
         }
     }
     inside
+}
+
+/// The lines of a Python coroutine that run without yielding to its event loop.
+fn unawaited<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let body = lines.iter().skip_while(|line| !line.trim_start().starts_with("async def ")).skip(1);
+    body.filter(|line| !mentions(line, &["await ", "async ", "asyncio.", "add_task("])).copied().collect()
 }
 
 fn is_called_in_loop(index: &Index, id: FunctionId, levels: usize) -> bool {

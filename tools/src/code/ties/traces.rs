@@ -24,6 +24,10 @@ const BESIDE: usize = 3;
 /// The least degree of a line that makes a call which its file did not make before.
 const NEW_CALL: f64 = 0.78;
 
+/// What middleware and decorators call the code that they wrap.
+const HANDS_ON: [&str; 10] =
+    ["f", "fn", "func", "next", "call_next", "get_response", "view_func", "doFilter", "ServeHTTP", "proceed"];
+
 /// A frame in the project's own code, at the deployed revision.
 pub struct Site {
     pub error: usize,
@@ -167,12 +171,21 @@ impl Site {
 
     /// How much this frame's file and names say: the innermost most.
     pub fn weight(&self) -> f64 {
-        1.0 / (1.0 + 0.3 * self.depth as f64)
+        self.part() / (1.0 + 0.3 * self.depth as f64)
     }
 
     /// Any line of a trace is a small target, so having written one says much even far out.
     fn line_weight(&self) -> f64 {
-        0.55 + 0.45 / (1.0 + 0.6 * self.depth as f64)
+        self.part() * (0.55 + 0.45 / (1.0 + 0.6 * self.depth as f64))
+    }
+
+    /// A wrapper that only hands each request on is in every trace, whatever failed below it.
+    fn part(&self) -> f64 {
+        let hands_on = |(_, text): &(usize, String)| {
+            words::identifiers(text)
+                .any(|(at, name)| HANDS_ON.contains(&name) && text[at + name.len()..].starts_with('('))
+        };
+        if self.depth > 0 && self.line.as_ref().is_some_and(hands_on) { 0.4 } else { 1.0 }
     }
 
     fn describe(&self) -> String {
