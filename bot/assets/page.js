@@ -1,5 +1,7 @@
 // The server renders everything. This keeps it current, and sends what people do to the API.
 
+// Most work takes milliseconds, so after a load or an action it looks soon, and then less and less often.
+const LOOK_FIRST = 20;
 const LOOK_EVERY = 1000;
 const HEADERS = { "x-coroner-page": "1" };
 
@@ -9,6 +11,7 @@ let version = "";
 /** @type {string | null} The event that a replay stands at. */
 let replaying = null;
 let asked = 0;
+let nextLook = 0;
 
 /** @param {string} id */
 function byId(id) {
@@ -55,9 +58,15 @@ async function refresh() {
   }
 }
 
-async function stayCurrent() {
-  if (!document.hidden) await refresh().catch(() => notify("Coroner does not answer, so this may be out of date."));
-  setTimeout(stayCurrent, LOOK_EVERY);
+/** @param {number} pause */
+function stayCurrent(pause) {
+  clearTimeout(nextLook);
+  const look = setTimeout(async () => {
+    if (!document.hidden) await refresh().catch(() => notify("Coroner does not answer, so this may be out of date."));
+    const isBusy = document.querySelector(".queued, .running") !== null;
+    if (nextLook === look) stayCurrent(isBusy ? Math.min(LOOK_EVERY, pause * 1.25) : LOOK_EVERY);
+  }, pause);
+  nextLook = look;
 }
 
 /**
@@ -71,7 +80,7 @@ async function send(source, fields) {
   const response = await fetch(post, { method, headers, body: JSON.stringify({ ...JSON.parse(body), ...rest }) });
   const answer = await response.json().catch(() => ({}));
   if (response.ok && then) location.assign(then === "run" ? `/runs/${answer.id}` : location.pathname + location.search);
-  if (response.ok && !then) await refresh();
+  if (response.ok && !then) await refresh().finally(() => stayCurrent(LOOK_FIRST));
   if (response.ok) return true;
   const message = answer.error?.message ?? `Coroner answered ${response.status}.`;
   if (!source.closest("dialog")) notify(message);
@@ -159,4 +168,4 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.querySelectorAll("[data-live]").forEach((part) => sent.set(part.id, part.outerHTML));
-if (sent.size > 0) setTimeout(stayCurrent, LOOK_EVERY / 4);
+if (sent.size > 0) stayCurrent(LOOK_FIRST);

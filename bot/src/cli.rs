@@ -149,7 +149,7 @@ pub struct Fix {
     /// Make this change instead. It takes a model
     #[arg(long, value_name = "TEXT")]
     pub task: Option<String>,
-    /// Change nothing: review the last commit, or those since --base
+    /// Change nothing: check and review the last commit, or those since --base
     #[arg(long)]
     pub review: bool,
     #[arg(long, value_name = "REVISION", requires = "review")]
@@ -158,7 +158,7 @@ pub struct Fix {
     #[arg(long, conflicts_with = "review")]
     pub forward: bool,
     /// A shell command to run in the sandbox, besides the service's checks
-    #[arg(long, value_name = "COMMAND", conflicts_with = "review")]
+    #[arg(long, value_name = "COMMAND")]
     pub check: Vec<String>,
     #[command(flatten)]
     pub subject: Subject,

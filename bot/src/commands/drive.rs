@@ -42,7 +42,7 @@ pub async fn quietly(request: Request, store: &Store, settings: &Settings) -> an
     .0
     {
         Ending::Report(report) => Ok(*report),
-        Ending::Failed(error) => bail!(error),
+        Ending::Failed(fault) => bail!(fault.message),
         Ending::Cancelled(reason) => bail!(reason.describe()),
     }
 }
@@ -134,7 +134,7 @@ async fn finish(
             render::print_report(&report, output.format)?;
             return Ok(report.outcome.into());
         }
-        Ending::Failed(error) => Failure::new(error),
+        Ending::Failed(fault) => Failure::new(fault.message),
         Ending::Cancelled(reason) => {
             let next = if stored.is_ok() {
                 format!("; `coroner runs resume {id}` takes it up")

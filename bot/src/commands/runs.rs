@@ -91,6 +91,6 @@ pub fn line(run: &Listed) -> String {
         "{}  {created}  {:<9}  {}\n",
         run.id,
         run.status,
-        render::one_line(&(clip(&run.summary, 80) + &about))
+        render::one_line(&(clip(run.summary.lines().next().unwrap_or_default(), 80) + &about))
     )
 }

@@ -42,7 +42,8 @@ impl Journal for Progress {
 
 pub fn event_line(entry: &Entry) -> String {
     let (who, what) = describe_event(&entry.event);
-    format!("{:>4}  {}  {who:<10}  {what}\n", entry.seq, say::clock(entry.time))
+    let lead = format!("{:>4}  {}  {who:<10}  ", entry.seq, say::clock(entry.time));
+    format!("{lead}{}\n", what.replace('\n', &format!("\n{}", " ".repeat(lead.len()))))
 }
 
 /// Who did it, and what.
@@ -77,5 +78,10 @@ fn describe_event(event: &Event) -> (&'static str, String) {
         Event::Failed { error } => ("run", format!("failed: {error}")),
         Event::Cancelled { reason } => ("run", format!("cancelled: {}", reason.describe())),
     };
-    (who, one_line(&what))
+    // A failure has a line for each of its problems.
+    let is_failure = matches!(event, Event::StepFailed { .. } | Event::Failed { .. });
+    (
+        who,
+        if is_failure { what.lines().map(one_line).collect::<Vec<_>>().join("\n") } else { one_line(&what) },
+    )
 }

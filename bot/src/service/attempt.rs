@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use coroner_investigator::{
-    agents::{Agents, Assignment, Crew, Done, planner::Task},
+    agents::{Agents, Assignment, Crew, Done, Fault, planner::Task},
     run::{Ending, Engine, Event, Interruption, Journal, Run, Status},
 };
 use tokio::{
@@ -26,7 +26,7 @@ const RENEW_WITHIN: Duration = Duration::from_secs(1);
 struct Apart(rayon::ThreadPool, Agents);
 
 impl Crew for Apart {
-    fn perform(&self, assignment: &Assignment) -> Result<Done, String> {
+    fn perform(&self, assignment: &Assignment) -> Result<Done, Fault> {
         // The other steps mostly wait, and would keep these threads from each other.
         match assignment.task {
             Task::Measure | Task::History => self.0.install(|| self.1.perform(assignment)),
@@ -103,7 +103,7 @@ async fn drive(
     );
     let again = Event::Queued { request: run.state().request.portable().into() };
     match engine.drive(&mut run, Arc::new(crew), interruption).await {
-        Ending::Report(_) => {}
+        Ending::Report(_) | Ending::Failed(Fault { is_lasting: true, .. }) => {}
         _ if claim.attempts < most && began.elapsed() < limit => run.add(again)?,
         Ending::Failed(_) => {}
         Ending::Cancelled(reason) => run.add(Event::Failed { error: reason.describe().into() })?,

@@ -15,6 +15,8 @@ use sqlx::{Any, Executor};
 
 use super::{Page, Refusal, Scope, Store, page::instant};
 
+/// Most steps take milliseconds, so a follower looks again soon, and less often the longer it waits.
+const FOLLOW_FIRST: Duration = Duration::from_millis(3);
 const FOLLOW_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
@@ -136,6 +138,7 @@ impl Store {
     /// Events as they are stored, until no worker has the run.
     pub fn follow(&self, run: String, after: u32) -> impl Stream<Item = anyhow::Result<Entry>> + use<> {
         let batches = stream::try_unfold((self.clone(), run, after), |(store, run, after)| async move {
+            let mut pause = FOLLOW_FIRST;
             loop {
                 // Read first, so that no event can slip in between the last look and the end.
                 let is_settled = store.run(&run, &Scope::default()).await?.is_none_or(|run| run.is_settled());
@@ -145,8 +148,9 @@ impl Store {
                         return Ok(Some((stream::iter(entries.into_iter().map(Ok)), (store, run, seq))));
                     }
                     None if is_settled => return anyhow::Ok(None),
-                    None => tokio::time::sleep(FOLLOW_EVERY).await,
+                    None => tokio::time::sleep(pause).await,
                 }
+                pause = FOLLOW_EVERY.min(pause * 5 / 4);
             }
         });
         batches.try_flatten()
@@ -184,7 +188,15 @@ impl Store {
         let (before, Request { description, .. }) = (self.request(&run.id).await?, Request::task(work, text));
         // Standard input is gone.
         let logs = before.logs.iter().filter(|place| *place != "-").cloned().collect();
-        let request = Request { work, description, about: Some(run.id.clone()), grants: 0, logs, ..before };
+        let request = Request {
+            work,
+            description,
+            about: Some(run.id.clone()),
+            grants: 0,
+            asked_in: None,
+            logs,
+            ..before
+        };
         Ok(if is_fit {
             Ok(request)
         } else if work == Work::PullRequest {

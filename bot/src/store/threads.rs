@@ -79,8 +79,8 @@ impl Store {
         Ok(query.bind(incident).bind(platform).bind(channel).fetch_optional(&self.pool).await?)
     }
 
-    pub async fn was_asked_in(&self, question: &Listed, thread: &Thread) -> anyhow::Result<bool> {
-        Ok(self.request(&question.id).await?.asked_in.as_ref() == Some(&thread.id))
+    pub async fn was_asked_in(&self, run: &Listed, thread: &Thread) -> anyhow::Result<bool> {
+        Ok(self.request(&run.id).await?.asked_in.as_ref() == Some(&thread.id))
     }
 
     pub async fn open_thread(&self, incident: &str, venue: Venue) -> anyhow::Result<()> {

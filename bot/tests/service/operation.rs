@@ -64,6 +64,19 @@ fn retention_deletes_only_what_has_ended(size: Size) {
     bot.reaches(&kept, "running");
 }
 
+#[test]
+fn retention_spares_an_incident_that_people_still_write_in() {
+    let bot = Bot::start(Size::Embedded, "[server]\nretention = \"5s\"");
+    let [written, left] = ["ann", "bob"].map(|user| bot.submit("tiny", user));
+    bot.reported(&written);
+    eventually(|| {
+        bot.post(&format!("{written}/notes"), json!({"text": "still looking"}));
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        (bot.call(KEY, "GET", &left, &Value::Null).0 == 404).then_some(())
+    });
+    bot.get(&written);
+}
+
 mod needing_a_cluster {
     use super::*;
 

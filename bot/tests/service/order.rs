@@ -63,3 +63,15 @@ fn a_failing_job_keeps_its_place_until_it_is_a_dead_letter(size: Size) {
     bot.post(&format!("{failing}/retry"), Value::Null);
     bot.reported(&failing);
 }
+
+#[test]
+fn what_cannot_pass_is_tried_once() {
+    let bot = Bot::start(Size::Embedded, "");
+    let long_before = json!({"service": "tiny", "at": "2020-01-01T00:00Z"});
+    let outside = path_of(&bot.post("/api/runs", long_before)["id"]);
+    assert_eq!(of_type(&bot.events(&outside), &["failed"]).len(), 1);
+    assert!(bot.get(&outside)["summary"].as_str().unwrap().contains("the logs hold"));
+    let on_its_way =
+        path_of(&bot.post("/api/runs", json!({"service": "tiny", "since": "1 minute ago"}))["id"]);
+    assert_eq!(of_type(&bot.events(&on_its_way), &["failed"]).len(), 3);
+}

@@ -6,16 +6,18 @@ use coroner_tools::{
     measure::{Act, Incident, Measurements, Question, Symptom, What},
     parse::{Kind, Level},
     scan::{Cancel, Scan},
-    time::{DAY, HOUR, MINUTE, Micros, SECOND, Window},
+    time::{self, DAY, HOUR, MINUTE, Micros, SECOND, Window},
 };
 use serde::{Deserialize, Serialize};
 
-use super::planner::Scope;
+use super::{Fault, planner::Scope};
 use crate::{catalogue, request::Request, say, signals, workspace::Workspace};
 
 /// What is read around the alert unless the request says otherwise.
 pub const BEFORE_ALERT: Micros = 6 * HOUR;
 pub const AFTER_ALERT: Micros = HOUR;
+/// How late a line may reach the logs.
+const SHIPPING: Micros = 10 * MINUTE;
 /// How many deploys of a service a round examines, newest first.
 const RECENT_DEPLOYS: usize = 3;
 const EARLIER_DEPLOYS: usize = 10;
@@ -28,14 +30,14 @@ pub fn measure(
     request: &Request,
     scope: &Scope,
     cancel: &Cancel,
-) -> Result<Measurements, String> {
+) -> Result<Measurements, Fault> {
     let dated_claim = request.claims.time.filter(|_| !request.claims.time_is_dateless);
     let (logs, before) = (
         workspace.logs(request, scope.window, cancel),
         if request.deep { 8 * BEFORE_ALERT } else { BEFORE_ALERT },
     );
     if logs.files.is_empty() {
-        return Err(logs.explain_emptiness());
+        return Err(logs.explain_emptiness().into());
     }
     let scan =
         |window: Window| logs.scan(&Scan { cancel: cancel.clone(), ..Scan::of(window.within(logs.whole)) });
@@ -79,7 +81,10 @@ pub fn measure(
         let problem = format!(
             "the logs hold {held}, and nothing from {since} to {until}; check --at, --since and --until, and their time zone"
         );
-        return Err(format!("{problem}\n{}", logs.explain_emptiness()).trim().into());
+        // Lines may still be on their way to the logs, and a source that is down may come back.
+        let may_change = summary.window.until > time::now() - SHIPPING || !logs.unusable.is_empty();
+        let message = format!("{problem}\n{}", logs.explain_emptiness()).trim().into();
+        return Err(Fault { message, is_lasting: !may_change });
     }
     let (claims, words) = (&request.claims, code::words::split(&request.description));
     let question = Question {

@@ -60,10 +60,30 @@ pub struct Done {
     pub result: Value,
 }
 
+/// Why a subtask failed.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    /// The cause and the fix, with a line for each problem.
+    pub message: String,
+    /// Trying again would only say the same.
+    pub is_lasting: bool,
+}
+
+impl Fault {
+    pub(crate) fn lasting(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_lasting: true }
+    }
+}
+
+impl<T: Into<String>> From<T> for Fault {
+    fn from(message: T) -> Self {
+        Self { message: message.into(), is_lasting: false }
+    }
+}
+
 /// Who performs subtasks. It may block, and is called from several threads.
 pub trait Crew: Send + Sync + 'static {
-    /// An error names the cause and the fix.
-    fn perform(&self, assignment: &Assignment) -> Result<Done, String>;
+    fn perform(&self, assignment: &Assignment) -> Result<Done, Fault>;
 }
 
 /// One serves one run, since it keeps the run's logs open.
@@ -91,7 +111,7 @@ impl Assignment {
     }
 }
 
-pub(crate) fn done(note: String, result: &impl Serialize) -> Result<Done, String> {
+pub(crate) fn done(note: String, result: &impl Serialize) -> Result<Done, Fault> {
     Ok(Done { note, result: serde_json::to_value(result).map_err(|error| error.to_string())? })
 }
 
@@ -106,7 +126,7 @@ impl Agents {
         Link::new("Pull request", &self.0.forge(request).ok()??.pull_request_of(commit).ok()??)
     }
 
-    fn measuring(&self, assignment: &Assignment) -> Result<Done, String> {
+    fn measuring(&self, assignment: &Assignment) -> Result<Done, Fault> {
         let (Assignment { request, plan, cancel, .. }, workspace) = (assignment, &self.0);
         match assignment.task {
             Task::Research => {
@@ -154,7 +174,7 @@ impl Agents {
         }
     }
 
-    fn reasoning(&self, door: Option<&Door>, assignment: &Assignment) -> Result<Done, String> {
+    fn reasoning(&self, door: Option<&Door>, assignment: &Assignment) -> Result<Done, Fault> {
         let (request, workspace) = (&assignment.request, &self.0);
         let (is_question, needed) = (request.work == Work::Question, || door.ok_or("no model is configured"));
         match assignment.task {
@@ -207,7 +227,7 @@ impl Agents {
 }
 
 impl Crew for Agents {
-    fn perform(&self, assignment: &Assignment) -> Result<Done, String> {
+    fn perform(&self, assignment: &Assignment) -> Result<Done, Fault> {
         let Assignment { request, plan, task, cancel, meter, .. } = assignment;
         let model = self.0.equipment.model.as_ref().filter(|_| request.uses_model);
         let step = format!("{} {} {task:?}", request.grants, plan.round);

@@ -118,7 +118,9 @@ impl Plan {
                 &[&[Consult, Probe], &[Reason], &[Judge]],
             ),
             Work::Fix => empty.again_from(Preflight),
-            Work::Review => empty.then("review the change", &[&[Preflight], &[Inspect]]),
+            Work::Review => {
+                empty.then("check the change, and review it", &[&[Preflight], &[Validate], &[Inspect]])
+            }
             Work::Issues | Work::PullRequest => empty.then("send what was asked for", &[&[Deliver]]),
         }
     }

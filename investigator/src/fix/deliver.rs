@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::operate::Record;
 use crate::{
-    agents::Assignment,
+    agents::{Assignment, Fault},
     case,
     report::{Claim, Draft, Link, Outcome, VerdictLine, inline_markdown},
     request::Work,
@@ -14,11 +14,11 @@ use crate::{
 };
 
 /// Both look for what an earlier try left, so asking again makes nothing twice.
-pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<Draft, String> {
+pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<Draft, Fault> {
     let (request, equipment) = (&assignment.request, &workspace.equipment);
-    let forge = workspace.forge(request)?.ok_or(
+    let forge = workspace.forge(request)?.ok_or(Fault::lasting(
         "the service has no forge; add forge = { github = \"OWNER/NAME\" }, with its `token`, to the settings",
-    )?;
+    ))?;
     let (run, report) = case::recall(equipment, request.about.as_deref().unwrap_or_default())?;
     let postmortem = |id: &str| match &equipment.public_url {
         Some(url) => format!("[The postmortem]({}/runs/{id})", url.trim_end_matches('/')),
@@ -54,14 +54,13 @@ pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<
         });
         (format!("{} on {}", say::several(items.len() as u64, "action item"), forge.name()), links.collect())
     } else {
-        let record = Record::of(&run).ok_or("that run prepared no fix")?;
-        let (commit, branch) = (record.approved()?, &record.ground.worktree.branch);
+        let record = Record::of(&run).ok_or(Fault::lasting("that run prepared no fix"))?;
+        let (commit, branch) = (record.approved().map_err(Fault::lasting)?, &record.ground.worktree.branch);
         let (repo, checkout) = workspace.holding(&record.ground.base, request, &assignment.cancel)?;
         record.change.restore(&repo)?;
-        let url = checkout
-            .url
-            .as_deref()
-            .ok_or("the repository has no remote named origin, and no `url` in its settings")?;
+        let url = checkout.url.as_deref().ok_or(Fault::lasting(
+            "the repository has no remote named origin, and no `url` in its settings",
+        ))?;
         // The forge's token goes only to the forge's own host.
         let host = |url: &str| coroner_tools::git::web_page(url)?.split('/').nth(2).map(String::from);
         let token = checkout
@@ -78,9 +77,9 @@ pub(crate) fn deliver(workspace: &Workspace, assignment: &Assignment) -> Result<
                 |tip| if repo.identify(&tip).is_ok() { tip } else { format!("refs/remotes/origin/{target}") },
             );
         if !known.is_some_and(|tip| repo.is_within(&record.ground.base, &tip)) {
-            return Err(format!(
+            return Err(Fault::lasting(format!(
                 "the fix builds on commits that the remote's {target} is not known to have; fetch, or push those first"
-            ));
+            )));
         }
         origin
             .push(&repo, commit, branch, &assignment.cancel)

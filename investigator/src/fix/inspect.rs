@@ -69,17 +69,10 @@ pub(super) fn review(
     workspace: &Workspace,
     assignment: &Assignment,
     ground: &Ground,
-    change: Option<Change>,
+    change: Change,
 ) -> Result<Inspected, String> {
     let (request, repo, mut ledger) = (&assignment.request, ground.open()?, Ledger::default());
-    let only_reads = request.work == Work::Review;
-    let (base, change) = match change {
-        Some(change) => (ground.base.clone(), change),
-        None => (
-            repo.identify(request.base.as_deref().unwrap_or("HEAD~"))?.0,
-            Change { commit: Some(ground.base.clone()), ..Change::default() },
-        ),
-    };
+    let (only_reads, base) = (request.work == Work::Review, &ground.base);
     let made = change.commit.as_ref().filter(|_| !only_reads).map(|_| &ground.worktree);
     let (branch, worktree) = (made.map(|made| made.branch.clone()), made.map(|made| made.folder.clone()));
     let mut fix = FixReport {
@@ -116,10 +109,10 @@ pub(super) fn review(
         });
     };
 
-    let (patch, files) = (repo.patch(Some(&base), commit, None)?, repo.changed(Some(&base), commit)?);
+    let (patch, files) = (repo.patch(Some(base), commit, None)?, repo.changed(Some(base), commit)?);
     let brief = format!(
         "the change from {} to {} touches {}",
-        short(&base),
+        short(base),
         short(commit),
         say::several(files.len() as u64, "file")
     );

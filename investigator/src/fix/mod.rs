@@ -16,9 +16,10 @@ pub use inspect::{Inspected, Remark, Severity};
 pub use validate::Check;
 
 use crate::{
-    agents::{Assignment, Done, done, planner::Task},
+    agents::{Assignment, Done, Fault, done, planner::Task},
     evidence::Fact,
     model::Door,
+    request::Work,
     workspace::Workspace,
 };
 
@@ -115,7 +116,7 @@ pub(crate) fn perform(
     door: Option<&Door>,
     workspace: &Workspace,
     assignment: &Assignment,
-) -> Result<Done, String> {
+) -> Result<Done, Fault> {
     if assignment.task == Task::Preflight {
         let ground = preflight::survey(workspace, assignment)?;
         return done(
@@ -126,16 +127,21 @@ pub(crate) fn perform(
     let ground: Ground = assignment.input(Task::Preflight)?;
     // After a worker's death, the rest may run on another machine.
     let repo = workspace.holding(&ground.base, &assignment.request, &assignment.cancel)?.1.path.clone();
-    let ground = Ground { repo, ..ground };
+    let mut ground = Ground { repo, ..ground };
     let repo = ground.open()?;
-    let change: Option<Change> =
-        assignment.optional(Task::Correct)?.or(assignment.optional(Task::Implement)?);
+    let change: Option<Change> = if assignment.request.work == Work::Review {
+        let base = repo.identify(assignment.request.base.as_deref().unwrap_or("HEAD~"))?.0;
+        Some(Change { commit: Some(std::mem::replace(&mut ground.base, base)), ..Change::default() })
+    } else {
+        assignment.optional(Task::Correct)?.or(assignment.optional(Task::Implement)?)
+    };
     change.iter().try_for_each(|change| change.restore(&repo))?;
     match (assignment.task, change) {
         (Task::Worktree, _) if ground.obstacle.is_some() => done("not needed".into(), &()),
-        (Task::Worktree, _) => ground
-            .move_to(&repo, &ground.base)
-            .and_then(|()| done(format!("made the branch {}", ground.worktree.branch), &())),
+        (Task::Worktree, _) => {
+            ground.move_to(&repo, &ground.base)?;
+            done(format!("made the branch {}", ground.worktree.branch), &())
+        }
         (Task::Implement | Task::Correct, earlier) => {
             let bench = implement::Bench { door, workspace, assignment, ground: &ground };
             let mut change = match earlier {
@@ -158,7 +164,8 @@ pub(crate) fn perform(
             done(validated.note(), &validated)
         }
         (_, change) => {
-            let inspected = inspect::review(door, workspace, assignment, &ground, change)?;
+            let inspected =
+                inspect::review(door, workspace, assignment, &ground, change.unwrap_or_default())?;
             done(inspected.draft.outcome.name().replace('_', " "), &inspected)
         }
     }

@@ -77,13 +77,13 @@ pub(super) fn run(
         .changed(Some(&ground.base), commit)?
         .iter()
         .any(|(_, kind)| *kind != coroner_tools::code::FileKind::Inert);
-    let applies = |check: &&Check| {
-        !check.command.is_empty()
-            && check.kinds.iter().any(|kind| {
-                change.parts.iter().any(|part| part.kind == *kind)
-                    || (touches_code && *kind == PartKind::Code)
-            })
+    // Someone else's change does not say what its parts are.
+    let has = |kind: &PartKind| {
+        change.parts.is_empty()
+            || change.parts.iter().any(|part| part.kind == *kind)
+            || (touches_code && *kind == PartKind::Code)
     };
+    let applies = |check: &&Check| !check.command.is_empty() && check.kinds.iter().any(has);
     let checks: Vec<&Check> = assignment.request.checks.iter().filter(applies).collect();
     if checks.is_empty() {
         return skipped("no check is configured for this kind of change");

@@ -8,7 +8,7 @@ use tokio::{sync::Semaphore, task::JoinSet};
 use super::{Event, Interruption, Journal, Run};
 use crate::{
     agents::{
-        Agent, Assignment, Crew, Done,
+        Agent, Assignment, Crew, Done, Fault,
         planner::{Plan, StepId, Task},
     },
     report::{Amendments, Report},
@@ -33,8 +33,7 @@ impl Default for Limits {
 #[derive(Debug)]
 pub enum Ending {
     Report(Box<Report>),
-    /// The cause and the fix.
-    Failed(String),
+    Failed(Fault),
     Cancelled(Interruption),
 }
 
@@ -45,14 +44,14 @@ pub struct Engine {
 }
 
 enum Setback {
-    Failed(String),
+    Failed(Fault),
     Interrupted(Interruption),
 }
 
 impl Setback {
     fn describe(&self) -> String {
         match self {
-            Self::Failed(error) => error.clone(),
+            Self::Failed(fault) => fault.message.clone(),
             Self::Interrupted(reason) => reason.describe().into(),
         }
     }
@@ -87,7 +86,7 @@ impl Engine {
                 Event::Completed
             }
             Ending::Report(_) => Event::DecisionAsked,
-            Ending::Failed(error) => Event::Failed { error: error.clone() },
+            Ending::Failed(fault) => Event::Failed { error: fault.message.clone() },
             Ending::Cancelled(reason) => Event::Cancelled { reason: *reason },
         };
         run.record(last, None);
@@ -155,8 +154,10 @@ impl Engine {
                 )
             }
             (None, Some(Setback::Interrupted(reason))) => Ending::Cancelled(reason),
-            (None, Some(Setback::Failed(error))) => Ending::Failed(error),
-            (None, None) => Ending::Failed("a stored step cannot be read; start a new investigation".into()),
+            (None, Some(Setback::Failed(fault))) => Ending::Failed(fault),
+            (None, None) => {
+                Ending::Failed(Fault::lasting("a stored step cannot be read; start a new investigation"))
+            }
         }
     }
 
@@ -211,11 +212,11 @@ impl Engine {
             let _seat = seats.acquire_owned().await;
             let work = tokio::task::spawn_blocking(move || crew.perform(&assignment));
             let result = match tokio::time::timeout(deadline, work).await {
-                Ok(Ok(result)) => result.map_err(|error| Setback::Failed(redact(&error))),
-                Ok(Err(_)) => Err(Setback::Failed(format!(
-                    "Coroner crashed while {}; please report it",
-                    step.task.describe()
-                ))),
+                Ok(Ok(result)) => result
+                    .map_err(|fault| Setback::Failed(Fault { message: redact(&fault.message), ..fault })),
+                Ok(Err(_)) => Err(Setback::Failed(
+                    format!("Coroner crashed while {}; please report it", step.task.describe()).into(),
+                )),
                 Err(_) => Err(Setback::Interrupted(Interruption::TimedOut)),
             };
             (step, result)

@@ -1,5 +1,5 @@
 use coroner_investigator::{
-    agents::{Agents, Assignment, Crew, Done, planner::Task},
+    agents::{Agents, Assignment, Crew, Done, Fault, planner::Task},
     report::{Draft, Outcome, Report},
 };
 
@@ -9,7 +9,7 @@ use crate::scene::*;
 struct Inventive(Agents, fn(&mut Draft));
 
 impl Crew for Inventive {
-    fn perform(&self, assignment: &Assignment) -> Result<Done, String> {
+    fn perform(&self, assignment: &Assignment) -> Result<Done, Fault> {
         let mut done = self.0.perform(assignment)?;
         if assignment.task == Task::Analyse {
             let mut draft = serde_json::from_value(done.result).unwrap();
@@ -65,4 +65,14 @@ fn an_invented_quote_or_citation_is_vetoed() {
 #[test]
 fn missing_sections_lower_the_score() {
     assert!(reviewed(|draft| draft.sections.truncate(1)).critic.score < 0.75);
+}
+
+#[test]
+fn the_suspect_of_a_draft_that_failed_is_not_reverted() {
+    let (mut scene, _) = Scene::with_cart();
+    let culprit = scene.commit(&[("app/cart.py", CART_WITHOUT_GUARD)]);
+    let mut report = scene.crashes_with(culprit);
+    assert_eq!(report.culprit(), Ok(culprit.to_string()));
+    report.critic.passed = false;
+    assert!(report.culprit().is_err());
 }

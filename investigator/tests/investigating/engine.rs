@@ -7,7 +7,7 @@ use std::{
 };
 
 use coroner_investigator::{
-    agents::{Agent, Agents, Assignment, Crew, Done, planner::Task},
+    agents::{Agent, Agents, Assignment, Crew, Done, Fault, planner::Task},
     report::Outcome,
     request::{Request, ReviewSettings},
     run::{Ending, Engine, Event, Interruption, Limits, Run, State, Status},
@@ -19,7 +19,7 @@ use crate::scene::*;
 pub struct Watched<F>(pub Agents, pub F);
 
 impl<F: Fn(&Assignment) + Send + Sync + 'static> Crew for Watched<F> {
-    fn perform(&self, assignment: &Assignment) -> Result<Done, String> {
+    fn perform(&self, assignment: &Assignment) -> Result<Done, Fault> {
         self.1(assignment);
         self.0.perform(assignment)
     }

@@ -53,10 +53,22 @@ pub(super) struct Turn<'a> {
 pub(super) async fn answer(chat: &Chat, heard: Heard) -> Response {
     let answered = answer_once(chat, &heard).await;
     metrics::counter!("coroner_chat_events_total", "platform" => chat.name).increment(1);
-    answered.unwrap_or_else(|error| {
-        trouble("handling a chat event", &error);
-        Response::Private(Message::saying("Coroner's database is not available. Try again in a moment."))
-    })
+    match answered {
+        Ok(response) => return response,
+        Err(error) => trouble("handling a chat event", &error),
+    }
+    let sorry = Message::saying("Coroner's database is not available. Try again in a moment.");
+    // A mention has no private reply, and the thread's outbox is in the database.
+    if matches!(heard.input, Input::Mention(_)) && lists(&chat.settings().workspaces, &heard.workspace) {
+        let _ = reply_directly(chat, &heard, sorry.clone()).await;
+    }
+    Response::Private(sorry)
+}
+
+async fn reply_directly(chat: &Chat, heard: &Heard, message: Message) -> anyhow::Result<()> {
+    let to = Address { channel: &heard.channel, thread: heard.thread.as_deref() };
+    let mark = narration::mark(&format!("{}:{}", chat.name, heard.id));
+    Ok(chat.platform.post(to, &mark, &message.shortened()).await.map(drop)?)
 }
 
 async fn answer_once(chat: &Chat, heard: &Heard) -> anyhow::Result<Response> {
@@ -133,15 +145,7 @@ impl Turn<'_> {
     async fn reply(&self, message: Message) -> anyhow::Result<()> {
         match self.thread {
             Some(thread) => self.post(thread, message.pages().into_iter().map(Post::Message).collect()).await,
-            None => {
-                let to = Address { channel: &self.heard.channel, thread: self.heard.thread.as_deref() };
-                Ok(self
-                    .chat
-                    .platform
-                    .post(to, &narration::mark(&self.event), &message.shortened())
-                    .await
-                    .map(drop)?)
-            }
+            None => reply_directly(self.chat, self.heard, message).await,
         }
     }
 

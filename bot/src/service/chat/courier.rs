@@ -186,11 +186,13 @@ impl Round {
             store.posts(&self.thread.id).await?.into_iter().map(|post| post.name).collect();
         let latest = reported(runs).map(|run| &run.id);
         for run in runs.iter().rev().filter(|run| Some(&run.id) == latest || !run.is_investigation()) {
-            if run.work == Work::Question.name() && !store.was_asked_in(run, &self.thread).await? {
+            let has_failed = run.status == "failed" && !run.is_investigation();
+            // An answer or a failure is for whoever asked, who may be in a terminal or another channel.
+            let is_personal = has_failed || run.work == Work::Question.name();
+            if is_personal && !store.was_asked_in(run, &self.thread).await? {
                 continue;
             }
             let revision = store.revision(&run.id).await?;
-            let has_failed = run.status == "failed" && !run.is_investigation();
             let prefix = if has_failed {
                 format!("failed {} {}", run.id, run.updated)
             } else {

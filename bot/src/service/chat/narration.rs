@@ -66,6 +66,12 @@ pub fn standing(run: &Listed, ahead: Option<i64>) -> String {
     }
 }
 
+/// A failure has a line for each of its problems. The label leads the first.
+fn sentences(label: &str, text: &str) -> Vec<Line> {
+    let labels = std::iter::once(label).chain(std::iter::repeat(""));
+    labels.zip(text.lines()).map(|(label, line)| Line::said(label, &say::sentence(line))).collect()
+}
+
 fn button(word: &str, label: &str, run: &str) -> Button {
     Button { id: format!("{word}:{run}"), label: label.into() }
 }
@@ -119,11 +125,11 @@ pub fn root(now: &Situation) -> Message {
         .map(|step| format!("the {} is {}", step.task.agent().name(), step.task.describe()))
         .collect();
     message.lines.extend(match &*run.status {
-        "completed" => None,
+        "completed" => Vec::new(),
         "running" if !steps.is_empty() => {
-            Some(Line::said("Now", &(say::capitalised(&steps.join("; ")) + "…")))
+            vec![Line::said("Now", &(say::capitalised(&steps.join("; ")) + "…"))]
         }
-        _ => Some(Line::said("Now", &say::capitalised(&say::sentence(&standing(run, now.ahead))))),
+        _ => sentences("Now", &say::capitalised(&standing(run, now.ahead))),
     });
     let offered: &[(&str, &str)] = match &*run.status {
         "queued" | "running" => &[("cancel", "Cancel")],
@@ -334,6 +340,6 @@ pub fn of_failure(run: &Listed) -> Vec<Post> {
     };
     vec![Post::Message(Message {
         buttons: vec![button("retry", "Retry", &run.id)],
-        ..Message::saying(&format!("{what} failed: {}", run.summary))
+        ..Message::titled("", sentences("", &format!("{what} failed: {}", run.summary)))
     })]
 }

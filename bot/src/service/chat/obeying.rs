@@ -248,7 +248,9 @@ impl Turn<'_> {
         let mut request = self.chat.service.store.following(&run, work, text).await??;
         request.hides_logs =
             work == Work::Question && FollowUp::read(text).is_none() && !self.is_responder().await;
-        request.asked_in = self.thread.map(|thread| thread.id.clone());
+        // A click does not say which thread its button is in.
+        let clicked = self.chat.service.store.thread_of(&run.incident, self.chat.name, self.channel).await?;
+        request.asked_in = self.thread.or(clicked.as_ref()).map(|thread| thread.id.clone());
         self.submit(request, Some(&run), None).await
     }
 

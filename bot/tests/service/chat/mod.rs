@@ -210,6 +210,30 @@ fn an_answer_stays_in_the_thread_where_it_was_asked() {
     assert!(chat.thread(&other).iter().all(|message| !message.text.contains("private-words")));
 }
 
+#[test]
+fn a_failure_is_told_to_whoever_asked_with_a_line_for_each_problem() {
+    let settings = "[queue]\nattempts = 1\n[services.gone]\nlogs = ['one.log', 'two.log']";
+    let chat = Chat::start(Transport::SlackHttp, Size::Embedded, settings);
+    chat.command(ANN, CHANNEL, SLOW);
+    let root = chat.root(0, "cause found");
+    assert_eq!(chat.bot.json(&["runs", "issues", "last"]).0, 1);
+    chat.mention(RITA, &root, "{} issues", None);
+    chat.reply(&root, "has no forge");
+    chat.mention(RITA, &root, "{} logs coupon", None);
+    chat.reply(&root, "records with coupon");
+    assert_eq!(chat.thread(&root).iter().filter(|post| post.text.contains("has no forge")).count(), 1);
+    std::fs::remove_dir_all(chat.bot.path("repo")).unwrap();
+    chat.click(RITA, &root, "Prepare a fix", None);
+    chat.reply(&root, "The fix failed");
+
+    chat.command(ANN, CHANNEL, "investigate gone is slow");
+    let shown = chat.root(1, "two.log").text;
+    let printed = String::from_utf8(chat.bot.command(&["runs", "show", "last"]).output().unwrap().stdout);
+    for text in [shown, printed.unwrap()] {
+        assert!(text.lines().any(|line| line.contains("two.log") && !line.contains("one.log")), "{text}");
+    }
+}
+
 fn buttons_are_authorised_and_obeyed(transport: Transport) {
     let chat = Chat::start(transport, Size::Embedded, "[review]\nthreshold = 1.0");
     chat.command(ANN, CHANNEL, SLOW);
@@ -218,7 +242,7 @@ fn buttons_are_authorised_and_obeyed(transport: Transport) {
     assert!(chat.click(ANN, &root, "Right cause", None).contains("takes a responder"));
     chat.click(RITA, &root, "Right cause", None);
     chat.root(0, "A person confirmed");
-    chat.click(RITA, &root, "Wrong cause", Some("a cold cache"));
+    assert!(chat.click(RITA, &root, "Wrong cause", Some("a cold cache")).contains("Marked as wrong"));
     chat.root(0, "a cold cache");
     let report = chat.bot.get(&run)["report"].clone();
     let postmortem = report["postmortem"].as_str().unwrap();
@@ -369,6 +393,24 @@ fn nothing_in_a_log_pings_or_overflows(transport: Transport) {
 
 mod cluster {
     use super::*;
+
+    #[test]
+    #[ignore = "needs scripts/services"]
+    fn a_mention_is_told_when_the_database_fails() {
+        let chat = Chat::start(Transport::SlackHttp, Size::Cluster, "");
+        chat.command(ANN, CHANNEL, SLOW);
+        let root = chat.root(0, "cause found");
+        let (_, database) = chat.bot.env.iter().find(|(name, _)| *name == "CORONER_DATABASE_URL").unwrap();
+        let mut psql = std::process::Command::new("psql");
+        assert!(
+            psql.args(["-qX", database, "-c", "ALTER TABLE threads RENAME TO gone"])
+                .status()
+                .unwrap()
+                .success()
+        );
+        chat.mention(ANN, &root, "{} help", None);
+        chat.reply(&root, "database is not available");
+    }
 
     #[test]
     #[ignore = "needs scripts/services"]

@@ -197,7 +197,7 @@ impl Chat {
         (click["view"]["id"], click["response_url"]) = (self.world().id().into(), Value::Null);
         click["view"]["state"] = json!({"values": {"field": {"text": {"value": typed}}}});
         self.deliver(&click);
-        String::new()
+        self.whisper()
     }
 
     pub fn whisper(&self) -> String {

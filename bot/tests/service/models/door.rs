@@ -191,6 +191,8 @@ fn a_spent_budget_is_said_and_a_retry_grants_more(size: Size) {
         0,
         "the day's budget is everyone's"
     );
+    let deeper = path_of(&bot.post(&format!("{run}/again"), json!({}))["id"]);
+    assert_eq!(bot.reported(&deeper)["report"]["model"]["calls"], 0, "a grant is for one run only");
 }
 
 fn a_resumed_run_pays_for_no_call_twice(size: Size) {

@@ -89,7 +89,9 @@ impl Inbound {
             let Response::Form { id, title, label } = response else {
                 return chat.whisper(reply_to, response).await;
             };
-            let view = blocks::form(&format!("{channel} {id}"), title, label);
+            // A submitted form has no way of its own to answer privately, so it carries the click's.
+            let view =
+                blocks::form(&format!("{channel} {id} {}", reply_to.unwrap_or_default()), title, label);
             if let Err(fault) = slack.call("views.open", json!({"trigger_id": trigger, "view": view})).await {
                 trouble("opening a form", &fault.into());
             }
@@ -128,12 +130,13 @@ fn translate(payload: &Value) -> Option<Heard> {
             ..of_click()
         },
         Some("view_submission") => {
-            let (channel, id) = payload["view"]["private_metadata"].as_str()?.split_once(' ')?;
+            let mut carried = payload["view"]["private_metadata"].as_str()?.split(' ').map(String::from);
             let typed = text(&payload["view"]["state"]["values"]["field"]["text"]["value"]);
             Heard {
                 id: text(&payload["view"]["id"]),
-                channel: channel.into(),
-                input: Input::Button(id.into(), Some(typed)),
+                channel: carried.next()?,
+                input: Input::Button(carried.next()?, Some(typed)),
+                reply_to: carried.next(),
                 ..of_click()
             }
         }
