@@ -21,7 +21,7 @@ const FILES: &[(&str, &str)] = patterns![
     "release_missed", "lock_widened", "unbounded_growth", "guard_removed", "schema_changed", "logs_raised",
     "cost_raised", "blocking_added", "regex_backtracks", "loops_nested", "await_removed", "route_removed",
     "auth_changed", "validation_tightened", "call_changed", "event_loop_blocked", "transaction_added",
-    "client_key_changed",
+    "client_key_changed", "major_upgrade",
 ];
 
 #[derive(Debug, Deserialize)]

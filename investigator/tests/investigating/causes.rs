@@ -298,3 +298,23 @@ fn a_time_out_is_compared_with_the_default_of_the_variable_that_replaces_it() {
         assert_eq!(scene.report().postmortem.contains("shortens a time-out"), is_shorter);
     }
 }
+
+#[test]
+fn work_that_silently_stops_is_not_called_no_incident() {
+    for (until, outcome) in [(0, Outcome::Inconclusive), (10, Outcome::NoIncident)] {
+        let scene = Scene::new();
+        scene.healthy(-30..10);
+        scene.repeat("mailer.log", -30..until, &["INFO receipt mailed"]);
+        let report = scene.report();
+        assert_eq!((report.outcome, report.critic.passed), (outcome, true), "{}", report.postmortem);
+    }
+}
+
+#[test]
+fn a_surge_explains_a_collapse_that_comes_minutes_later() {
+    let scene = Scene::new();
+    scene.healthy(-30..3);
+    scene.repeat("shop.log", 0..3, &["INFO GET /cart 200 20ms"; 12]);
+    scene.repeat("shop.log", 3..8, &["INFO GET /cart 504 20ms"; 14]);
+    assert_finds(&scene.report(), Cause::Traffic, "shop");
+}

@@ -93,3 +93,26 @@ fn advice_holds_nothing_that_the_critic_would_want_evidence_for() {
 fn a_phrase_inside_another_word_shows_nothing() {
     assert!(catalogue::shown_by("FileNotFoundError: settings.ini", |_| true).is_none());
 }
+
+#[test]
+fn other_spellings_show_their_patterns() {
+    let total = |line: &str| format!("def total(days):\n    return {line}");
+    for (file, before, after, pattern) in [
+        ("limits.yml", "max_body: 1mb".into(), "max_body: 16kb".into(), "validation_tightened"),
+        ("db/007_tidy.sql", String::new(), "DROP INDEX by_user;".into(), "index_dropped"),
+        (
+            "bill.py",
+            total("db.query(q) * sum(n for n in days)"),
+            total("sum(db.query(n) for n in days)"),
+            "io_in_loop",
+        ),
+        (
+            "index.php",
+            "<?php\n$all = $ids;".into(),
+            "<?php\n$all = array_map(fn ($id) => $db->query($id), $ids);".into(),
+            "io_in_loop",
+        ),
+    ] {
+        assert!(effects(file, &before, &after).contains(&pattern.into()), "{file}");
+    }
+}

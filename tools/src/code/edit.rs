@@ -65,6 +65,7 @@ impl FileKind {
                 Self::Migration
             }
             () if listed("schema.rb schema.sql structure.sql schema.prisma", &lower)
+                || (extension == "sql" && name.trim_start_matches('V').starts_with(char::is_numeric))
                 || in_folder("alembic flyway liquibase") =>
             {
                 Self::Migration

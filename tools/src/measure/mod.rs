@@ -11,6 +11,7 @@ mod profile;
 mod select;
 mod series;
 mod shift;
+mod silence;
 mod sources;
 mod symptom;
 mod watch;
@@ -95,6 +96,9 @@ pub struct Measurements {
     pub background: Vec<Symptom>,
     /// Brief trouble around a restart.
     pub blips: Vec<Symptom>,
+    /// Where nothing else changed, a steady message that ended.
+    #[serde(default)]
+    pub stopped: Option<Symptom>,
     /// Services that changed and that nothing ties to the one asked about.
     pub elsewhere: Vec<String>,
     /// Caller and callee.

@@ -11,6 +11,7 @@ use super::{
     onset::{self, CLEAR, Clarity, FAINT, Incident},
     series::Series,
     shift::Shift,
+    silence,
     symptom::{Quote, Symptom, What},
     watch::Watch,
 };
@@ -23,6 +24,7 @@ use crate::{
 /// An alert is about trouble that ended at most this long before it, or starts at most this long after.
 const ALERT_LAG: Micros = 30 * MINUTE;
 const ALERT_LEAD: Micros = 10 * MINUTE;
+const QUEUEING: Micros = 5 * MINUTE;
 const MOST_OF_A_KIND: usize = 30;
 /// With no change to be seen, failing this often is an outage older than the logs.
 const STANDING_SHARE: f64 = 0.2;
@@ -84,7 +86,7 @@ impl<'a> Selector<'a> {
                 found.symptoms = self.unchanged_errors(found, covered.since, covered, true)
             }
             Some(incident) => self.gather(found, incident, &shifts, &restarts),
-            None => {}
+            None => found.stopped = silence::of(self.describer, self.messages, covered, near_alert),
         }
         if found.incident.is_none_or(|incident| incident.clarity != Clarity::Standing) {
             let unchanged = self.unchanged_errors(found, covered.since, found.split(), false);
@@ -296,17 +298,22 @@ impl<'a> Selector<'a> {
         let mut chosen: Vec<(&Watch, Shift, Micros)> = Vec::new();
         let mut earlier: Vec<(&Watch, Shift)> = Vec::new();
         for (watch, own) in self.watches.iter().zip(shifts) {
+            // A queue takes a while to fill, so a sharp surge over a known rate may come well before its harm.
+            let is_surge = |own: &Shift| {
+                watch.symptom.what == What::Busier
+                    && own.before.sum >= 30.0
+                    && own.during.mean() >= 3.0 * own.before.mean()
+                    && own.end.is_none()
+            };
+            let earliest = incident.onset - (2 * margin).max(own.filter(is_surge).map_or(0, |_| QUEUEING));
             let old = own.filter(|own| {
-                own.start < incident.onset - 2 * margin
+                own.start < earliest
                     && own.strength >= CLEAR
                     && own.end.is_none_or(|end| end > incident.onset)
             });
             let baseline = old.map_or(since, |old| old.start);
             let timely = own.filter(|own| {
-                old.is_none()
-                    && own.start >= incident.onset - 2 * margin
-                    && own.start < incident.until
-                    && own.strength >= CLEAR
+                old.is_none() && own.start >= earliest && own.start < incident.until && own.strength >= CLEAR
             });
             let new_error = |shift: &Shift| watch.symptom.level >= Level::Error && shift.before.sum == 0.0;
             let at_onset = || {

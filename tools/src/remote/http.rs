@@ -85,11 +85,15 @@ impl Failure {
         // GitHub asks for a minute where it names no time.
         let wait = wait.or(body.contains("secondary rate limit").then_some(Duration::from_secs(60)));
         let advice = match status.as_u16() {
-            401 | 403 if wait.is_none() => "; check its token, which may have expired",
+            401 => "; check its token, which may have expired",
+            403 if wait.is_none() => "; check what its token may do, and that it has not expired",
             301..=308 => "; give the address that it redirects to",
             _ => "",
         };
-        let said = excerpt(&body.split_whitespace().collect::<Vec<_>>().join(" "), 200);
+        // Kubernetes and the forges put the reason after a preamble that would use up its room.
+        let document: Value = serde_json::from_str(&body).unwrap_or_default();
+        let reason = document["message"].as_str().filter(|_| document["errors"].is_null()).unwrap_or(&body);
+        let said = excerpt(&reason.split_whitespace().collect::<Vec<_>>().join(" "), 200);
         Self {
             status: status.as_u16(),
             message: format!("it answered {status}{advice} ({said})"),

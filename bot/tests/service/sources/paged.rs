@@ -314,4 +314,11 @@ fn opensearch_gives_what_the_files_give() {
         shortfall(&read_from(&bot, &format!("logs = ['logs', {}]", source.replace("app:", "NOT app:"))))
             .contains("gave nothing")
     );
+    let prefixed = |prefix: &str| {
+        let source = source.replace("app:{{service}}", &format!("app.keyword:{prefix}{{{{service}}}}*"));
+        read_from(&bot, &format!("logs = ['tiny.log', {source}]"))
+    };
+    let is_read =
+        |prefix| each(&prefixed(prefix)["sources"]).any(|source| source["events"].as_u64() > Some(1000));
+    assert_eq!(["", "other-"].map(is_read), [true, false]);
 }

@@ -134,6 +134,20 @@ fn doubt(brief: Brief) -> Option<(Fact, &'static str)> {
             "Run again, naming that service",
         );
     }
+    if let Some((message, end)) = measured.stopped.as_ref().and_then(|message| Some((message, message.end?)))
+    {
+        let text = format!(
+            "{} logged {} {} times a minute until {}, and not since",
+            say::service(&message.service),
+            quote(&message.subject),
+            number(message.during.per_minute()),
+            say::clock(end)
+        );
+        return Some((
+            Fact::logged(text, &message.quote),
+            "Check that this work still runs, and what was released then",
+        ));
+    }
     let Some(compared) = named_route(brief).or(measured.overview.whole.as_ref()) else {
         let events: u64 = measured.sources.iter().map(|source| source.events).sum();
         let could_show = claims.about_errors && !claims.about_latency && events >= 20 * ENOUGH;

@@ -3,6 +3,7 @@
 mod phrases;
 mod settings;
 mod structure;
+mod upgrades;
 
 use serde::{Deserialize, Serialize};
 

@@ -18,6 +18,8 @@ const SECONDS: [(&str, f64); 4] = [
     ("m mins minute minutes", 60.0),
     ("h hour hours", 3600.0),
 ];
+const BYTES: [(&str, f64); 3] =
+    [("k kb kib", 1024.0), ("mb mi mib", 1_048_576.0), ("gb gi gib", 1_073_741_824.0)];
 const WORD_VALUES: [(&str, f64); 6] = [
     ("false off no none", 0.0),
     ("true on yes", 1.0),
@@ -63,6 +65,10 @@ fn assignment(text: &str) -> Option<Assignment> {
                 && value > 0.0;
             number =
                 Some(number.map_or(value, |number| if divides { number / value } else { number * value }));
+        }
+        if let Some(bytes) = lookup(&BYTES, &token[digits..].to_lowercase()).filter(|_| digits > 0) {
+            number = number.map(|number| number * bytes);
+            continue;
         }
         for word in words::split(&token[digits..]) {
             match lookup(&SECONDS, &word).filter(|_| word.len() > 1 || digits > 0) {

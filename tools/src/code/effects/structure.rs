@@ -68,6 +68,8 @@ pub enum Structure {
     KeysDiverge,
     /// A coroutine does more I/O that it does not await.
     BlockingInAsync,
+    /// The first number of a dependency's version rises.
+    MajorUpgrade,
 }
 
 /// A changed function, before and after.
@@ -80,8 +82,10 @@ struct Versions<'a> {
 impl Structure {
     pub(super) fn find<'e>(self, edit: &'e Edit, scene: &Scene) -> Vec<Finding<'e>> {
         let (index, path) = (scene.index, scene.deployed_path(&edit.path));
-        if self == Self::RouteRemoved {
-            return removed_route(edit, scene).into_iter().collect();
+        match self {
+            Self::RouteRemoved => return removed_route(edit, scene).into_iter().collect(),
+            Self::MajorUpgrade => return super::upgrades::major(edit).into_iter().collect(),
+            _ => {}
         }
         // PHP runs a script's top level for each request.
         let place = |line: &Line| edit.function_of(line).or(edit.path.ends_with(".php").then_some(TOP_LEVEL));
@@ -137,7 +141,7 @@ impl Structure {
                 Self::BlockingInAsync => {
                     io_lines(&unawaited(&function.new)) > io_lines(&unawaited(&function.old))
                 }
-                Self::RouteRemoved => false,
+                Self::RouteRemoved | Self::MajorUpgrade => false,
                 // A pool's own functions hand a connection on.
                 Self::ReleaseMissed => {
                     !(mentions(&name.to_lowercase(), &HANDS_ON) && function.old.is_empty())
@@ -168,7 +172,9 @@ impl Structure {
                 mentions(&lower, if line.sign == '+' { &ACQUIRES[..] } else { &RELEASES[..] })
             }
             Self::UnboundedGrowth => line.sign == '+' && mentions(&lower, &GROWS),
-            Self::LoopsNested | Self::RouteRemoved | Self::KeysDiverge => line.sign == '+',
+            Self::LoopsNested | Self::RouteRemoved | Self::KeysDiverge | Self::MajorUpgrade => {
+                line.sign == '+'
+            }
             Self::LoggingInLoop => line.sign == '+' && is_logging(&line.text),
             Self::WorkUnderLock => line.sign == '+' && mentions(&lower, &LOCKS),
             Self::IoInLoop | Self::IoAdded | Self::BlockingInAsync => line.sign == '+' && does_io(&line.text),
@@ -214,13 +220,21 @@ fn looped<'a>(lines: &[&'a str]) -> Vec<&'a str> {
         if let Some(at) =
             lower.find(" for ").filter(|at| lower[*at..].contains(" in ") && !lower.ends_with([':', '{']))
         {
-            inside.push(&line[..at]);
+            inside.push(&line[last_unclosed(&line[..at]).unwrap_or(0)..at]);
             inside.extend(
                 lines[..index].iter().rev().take_while(|above| starts && indent(above) >= indent(line)),
             );
         }
     }
     inside
+}
+
+fn last_unclosed(text: &str) -> Option<usize> {
+    let mut depth = 0;
+    text.bytes().rposition(|byte| {
+        depth += i32::from(b")]}".contains(&byte)) - i32::from(b"([{".contains(&byte));
+        depth < 0
+    })
 }
 
 /// The lines of a Python coroutine that run without yielding to its event loop.
