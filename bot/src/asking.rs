@@ -144,7 +144,7 @@ pub fn times(named: [(&str, &Option<String>); 3]) -> Result<[Option<Micros>; 3],
 /// The request's time, shown back. Empty if it names none.
 pub fn understood(request: &Request, zone: &TimeZone) -> String {
     let Some(time) = request.claims.time.map(timestamp) else { return String::new() };
-    let layout = if request.claims.time_is_dateless { "%H:%M %Z" } else { "%-d %b %H:%M %Z" };
+    let layout = if request.claims.time_is_dateless { "%H:%M %Z" } else { "%-d %b %Y %H:%M %Z" };
     let [local, universal] =
         [zone.clone(), TimeZone::UTC].map(|zone| time.to_zoned_datetime(zone).strftime(layout).to_string());
     format!(

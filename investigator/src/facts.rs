@@ -24,6 +24,7 @@ pub fn wording(symptom: &Symptom) -> String {
         .lines()
         .take(if symptom.trace.frames.is_empty() { 2 } else { 1 })
         .filter(|line| !line.is_empty())
+        .take_while(|line| symptom.detail.starts_with(line) || !line.starts_with(' '))
         .collect();
     match symptom.trace.headline() {
         Some(headline) => headline.into(),

@@ -49,7 +49,7 @@ def terminal(coroner: str, server: Server, folder: Path) -> Features:
         "Investigate": command("investigate", f"{SERVICE} is slow", says="cause found"),
         "Show a report": command("runs", "show", "last", "--format=html", says="<svg"),
         **{f"`{q}`": command("ask", q, "--run=last", says="Answer") for q in QUESTIONS},
-        "Confirm the cause": command("runs", "confirm", "last", says="cause found"),
+        "Confirm the cause": command("runs", "confirm", "last", says="cause confirmed"),
         "File issues": command("runs", "issues", "last", says="issues filed"),
         "Fix": command("fix", "last", says="fix satisfied"),
         "Pull request": command("fix", "pr", "last", says="pull request opened"),

@@ -36,7 +36,8 @@ pub async fn request(
             };
             let owner = settings
                 .named_services()
-                .find(|(_, service)| service.repositories().iter().flat_map(|repo| &repo.path).any(is_here));
+                .filter(|(_, service)| service.repositories().iter().flat_map(|repo| &repo.path).any(is_here))
+                .min_by_key(|(_, service)| service.checks.is_empty());
             let named = subject
                 .service
                 .clone()

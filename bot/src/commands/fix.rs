@@ -166,10 +166,10 @@ impl Held {
         let record = self.record()?;
         let (commit, repo) =
             (record.approved().map_err(Failure::new)?, record.ground.open().map_err(Failure::new)?);
-        if record
+        let is_pending = record
             .check_apply(&repo)
-            .map_err(|problem| Failure::new(format!("nothing was changed: {problem}")))?
-        {
+            .map_err(|problem| Failure::new(format!("nothing was changed: {problem}")))?;
+        if is_pending {
             self.note(Operation::ApplyBegun).await?;
             repo.fast_forward(&record.ground.base, commit)
                 .map_err(|problem| anyhow!("{problem}; mend that, and apply again to continue"))?;
@@ -180,8 +180,9 @@ impl Held {
             self.note(Operation::CleanedUp).await?;
         }
         let text = format!(
-            "Fast-forwarded {} to {}. Nothing was pushed.",
+            "{} {} {}. Nothing was pushed.",
             record.ground.target.as_deref().unwrap_or("HEAD"),
+            if is_pending { "was fast-forwarded to" } else { "already has" },
             short(commit)
         );
         self.say(&text, json!({"commit": commit, "base": record.ground.base})).map(|()| Exit::Success)

@@ -1,5 +1,6 @@
 //! `coroner runs submit|cancel|decide|retry|confirm|correct`: the API's actions, straight on the store that the server uses.
 
+use anyhow::Context;
 use coroner_investigator::{report::VERSION, request::Work};
 use serde_json::json;
 
@@ -66,7 +67,8 @@ pub async fn judge(
         .judge(&run, &actor(), is_right, &comment.unwrap_or_default())
         .await?
         .map_err(anyhow::Error::from)?;
-    show(&run, target.format)
+    let judged = store.report(&run.id).await?.context("its report is gone")?;
+    show(&Listed { summary: judged.headline(), ..run }, target.format)
 }
 
 fn show(run: &Listed, format: ListFormat) -> Result<Exit, Failure> {

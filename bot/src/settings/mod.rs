@@ -121,6 +121,10 @@ impl Settings {
             .map(|(name, service)| (tidy(name), service))
     }
 
+    pub fn has_forge(&self, service: Option<&str>) -> bool {
+        service.and_then(|name| self.service(name)).is_some_and(|(_, service)| service.forge.is_some())
+    }
+
     pub fn has_any_service(&self) -> bool {
         self.services.contains_key(ANY_SERVICE)
     }

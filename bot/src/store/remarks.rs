@@ -1,7 +1,11 @@
 //! What people add to an incident: notes, verdicts, edits and log files.
 
-use coroner_investigator::report::{Amendments, Feedback, Report};
+use coroner_investigator::{
+    report::{Amendments, Feedback, Hypothesis, Report},
+    request::Work,
+};
 use coroner_tools::{redact::excerpt, time::Micros};
+use futures_util::TryStreamExt;
 
 use super::{Listed, Refusal, Scope, Store};
 
@@ -12,6 +16,14 @@ const MOST_ATTACHMENTS: i64 = 10;
 pub struct Confirmed {
     pub right: i64,
     pub judged: i64,
+}
+
+#[derive(sqlx::FromRow)]
+struct Verdict {
+    culprit: String,
+    is_right: i64,
+    comment: String,
+    author: String,
 }
 
 impl Store {
@@ -137,23 +149,49 @@ impl Store {
         let notes = sqlx::query_as::<_, (Micros, String, String)>(
             "SELECT time, author, body FROM notes WHERE incident = $1 ORDER BY time",
         );
+        let sql =
+            "SELECT culprit, is_right, comment, author FROM verdicts WHERE incident = $1 ORDER BY given DESC";
+        let verdicts: Vec<Verdict> = sqlx::query_as(sql).bind(&incident).fetch_all(&self.pool).await?;
         // A verdict is on a cause, so it holds for every run of the incident that names the same one.
-        let verdict = sqlx::query_as::<_, (i64, String, String)>(
-            "SELECT is_right, comment, author FROM verdicts WHERE incident = $1 AND culprit = $2 ORDER BY given DESC",
-        );
-        let verdict =
-            verdict.bind(&incident).bind(first_cause(report)[0].clone()).fetch_optional(&self.pool).await?;
+        let [own, _] = first_cause(report);
+        let mut verdict = verdicts.iter().find(|verdict| verdict.culprit == own);
+        // What a person last confirmed stands, whatever another look puts first.
+        let last = verdicts
+            .first()
+            .filter(|last| last.is_right == 1 && last.culprit != own && report.work == Work::Investigation);
+        let confirmed = match last {
+            Some(last) => self.judged_cause(&incident, last).await?,
+            None => None,
+        };
+        if confirmed.is_some() {
+            verdict = last;
+        }
         let edits = self.edits(&incident).await?.into_iter().filter(|(.., text)| !text.is_empty());
         Ok(Amendments {
             notes: notes.bind(&incident).fetch_all(&self.pool).await?,
             edits: edits.map(|(section, _, text)| (section, text)).collect(),
-            feedback: verdict.map(|(is_right, comment, by)| Feedback {
-                is_right: is_right == 1,
-                comment,
-                by,
+            feedback: verdict.map(|verdict| Feedback {
+                is_right: verdict.is_right == 1,
+                comment: verdict.comment.clone(),
+                by: verdict.author.clone(),
             }),
+            confirmed,
             model: model.as_deref().map(serde_json::from_str).transpose()?,
         })
+    }
+
+    /// As the latest run that named it put it.
+    async fn judged_cause(&self, incident: &str, verdict: &Verdict) -> anyhow::Result<Option<Hypothesis>> {
+        let sql = "SELECT report FROM revisions JOIN runs ON runs.id = revisions.run \
+            WHERE incident = $1 AND work = 'investigation' ORDER BY run DESC, revision DESC";
+        let mut reports = sqlx::query_scalar::<_, String>(sql).bind(incident).fetch(&self.pool);
+        while let Some(stored) = reports.try_next().await? {
+            let mut named = serde_json::from_str::<Report>(&stored)?.hypotheses.into_iter();
+            if let Some(found) = named.find(|cause| cause.identity() == verdict.culprit) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     pub async fn confirmed(&self, scope: &Scope) -> anyhow::Result<Confirmed> {
@@ -170,7 +208,5 @@ impl Store {
 /// What tells it from other causes, and its words.
 fn first_cause(report: &Report) -> [String; 2] {
     let first = report.hypotheses.first();
-    first.map_or([report.outcome.name().into(), String::new()], |it| {
-        [format!("{:?} {:?} {:?}", it.cause, it.commit, it.service), it.summary.clone()]
-    })
+    first.map_or([report.outcome.name().into(), String::new()], |it| [it.identity(), it.summary.clone()])
 }

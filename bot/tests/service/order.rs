@@ -67,7 +67,8 @@ fn a_failing_job_keeps_its_place_until_it_is_a_dead_letter(size: Size) {
 #[test]
 fn what_cannot_pass_is_tried_once() {
     let bot = Bot::start(Size::Embedded, "");
-    let long_before = json!({"service": "tiny", "at": "2020-01-01T00:00Z"});
+    std::fs::write(bot.path("logs/error.log"), "").unwrap();
+    let long_before = json!({"service": SERVICE, "at": "2020-01-01T00:00Z"});
     let outside = path_of(&bot.post("/api/runs", long_before)["id"]);
     assert_eq!(of_type(&bot.events(&outside), &["failed"]).len(), 1);
     assert!(bot.get(&outside)["summary"].as_str().unwrap().contains("the logs hold"));

@@ -3,6 +3,7 @@
 use coroner_tools::{
     code::{self, ErrorLead, Leads, Shipment, Survey},
     git::{self, Basis, Deploy, Repo},
+    input::Unusable,
     measure::{Act, Incident, Measurements, Question, Symptom, What},
     parse::{Kind, Level},
     scan::{Cancel, Scan},
@@ -82,7 +83,9 @@ pub fn measure(
             "the logs hold {held}, and nothing from {since} to {until}; check --at, --since and --until, and their time zone"
         );
         // Lines may still be on their way to the logs, and a source that is down may come back.
-        let may_change = summary.window.until > time::now() - SHIPPING || !logs.unusable.is_empty();
+        let (now, asked) = (time::now(), summary.window);
+        let may_change = (asked.since < now && asked.until > now - SHIPPING)
+            || logs.unusable.iter().any(Unusable::may_pass);
         let message = format!("{problem}\n{}", logs.explain_emptiness()).trim().into();
         return Err(Fault { message, is_lasting: !may_change });
     }
@@ -122,6 +125,16 @@ pub struct History {
     /// Each repository's page, where it has one.
     #[serde(default)]
     pub pages: Vec<Option<String>>,
+    #[serde(default)]
+    pub taken_back: Option<TakenBack>,
+}
+
+/// Commits that a deploy reverted, with the incident's end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TakenBack {
+    /// Its place among the deploys.
+    pub deploy: usize,
+    pub commits: Vec<String>,
 }
 
 impl History {
@@ -147,6 +160,29 @@ pub fn is_in_time(time: Micros, incident: Incident, resolution: Micros) -> bool 
 
 pub fn precedes(deploy: &Deploy, incident: Incident, resolution: Micros) -> bool {
     is_in_time(deploy.started - if deploy.start_unknown { ROLLOUT } else { 0 }, incident, resolution)
+}
+
+/// Whether the incident ended with this deploy.
+pub fn ends(deploy: &Deploy, incident: Incident) -> bool {
+    incident.recovered
+        && deploy.started > incident.onset
+        && (deploy.started - MINUTE..deploy.finished + 5 * MINUTE).contains(&incident.until)
+}
+
+/// The suspects that the deploy which ended the incident took back, unless it took back them all.
+fn taken_back(history: &History, repos: &[Repo], incident: Incident) -> Option<TakenBack> {
+    let place = history.deploys.iter().rposition(|(deploy, _)| ends(deploy, incident))?;
+    let ending = &history.deploys[place].0;
+    let shipments = history
+        .deploys
+        .iter()
+        .filter(|(deploy, _)| (&deploy.service, deploy.repo) == (&ending.service, ending.repo));
+    let suspects = shipments.rev().find_map(|(_, shipment)| shipment.as_ref())?.suspects.iter();
+    let live: Vec<&str> =
+        suspects.filter(|suspect| suspect.alibi.is_none()).map(|suspect| &*suspect.commit).collect();
+    let commits =
+        repos[ending.repo].taken_back(ending.previous.as_ref()?, ending.revision.as_ref()?, &live).ok()?;
+    (commits.len() < live.len()).then_some(TakenBack { deploy: place, commits })
 }
 
 pub fn history(
@@ -208,6 +244,7 @@ pub fn history(
     if let Some(revision) = running.and_then(|(deploy, _)| deploy.revision.as_ref()).filter(|_| is_needed) {
         history.survey = code::survey(&repos[0], revision, &flags, &own).unwrap_or_default();
     }
+    history.taken_back = taken_back(&history, &repos, incident);
     history.problems.dedup();
     history
 }

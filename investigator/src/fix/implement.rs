@@ -93,7 +93,7 @@ impl Bench<'_> {
                 Ok(Change { commit: Some(commit), is_revert: true, parts: vec![part], ..Change::default() })
             }
             Revert::Empty => blocked(
-                format!("this branch has already taken {name} back, so it only needs to be deployed"),
+                format!("this branch has already taken {name} back; deploy it, if that has not been done"),
                 Vec::new(),
             ),
             Revert::Conflicts(files) => {

@@ -3,7 +3,7 @@
 use coroner_tools::time::Micros;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Claim, Outcome, Report, Section, citations, markdown};
+use super::{Block, Claim, Hypothesis, Outcome, Report, Section, VerdictLine, citations, markdown};
 use crate::{model::ModelUse, say};
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,8 @@ pub struct Amendments {
     /// Each is a section's title, and the text that replaces it.
     pub edits: Vec<(String, String)>,
     pub feedback: Option<Feedback>,
+    /// The cause that the feedback confirms, where another run of the incident named it and this one does not put it first.
+    pub confirmed: Option<Hypothesis>,
     pub model: Option<ModelUse>,
 }
 
@@ -26,13 +28,17 @@ pub struct Feedback {
 }
 
 impl Report {
-    pub fn amended(mut self, Amendments { notes, edits, feedback, model }: Amendments) -> Self {
+    pub fn amended(mut self, Amendments { notes, edits, feedback, confirmed, model }: Amendments) -> Self {
         if self.work != crate::request::Work::Investigation {
             self.model = model;
         } else {
             (self.feedback, self.model) = (feedback, model);
             if let Some(correction) = self.correction() {
                 self.withdraw_cause(correction);
+            } else if self.feedback.is_some()
+                && (confirmed.is_some() || self.outcome == Outcome::Inconclusive)
+            {
+                self.adopt_cause(confirmed);
             }
             edits
                 .into_iter()
@@ -56,14 +62,52 @@ impl Report {
 
     /// No advice or action item may go on accusing what a person has cleared.
     fn withdraw_cause(&mut self, correction: String) {
-        self.verdict.retain(|line| !["Do now", "Why"].contains(&&*line.label));
+        // "Not established" is no claim that a person could reject.
+        let was_named = self.outcome == Outcome::CauseFound;
+        self.verdict.retain(|line| {
+            !["Do now", "Why"].contains(&&*line.label) && (was_named || line.label != "Cause")
+        });
         for line in self.verdict.iter_mut().filter(|line| ["Cause", "Lead"].contains(&&*line.label)) {
             line.label = "Rejected".into();
         }
-        let said = Block::Paragraph(Claim {
+        self.replace_cause(Claim {
             text: correction.replacen("this cause", "Coroner's cause", 1),
             cites: Vec::new(),
         });
+    }
+
+    /// Nothing may go on doubting what a person has confirmed, or naming something else.
+    fn adopt_cause(&mut self, from_another_run: Option<Hypothesis>) {
+        if let Some(confirmed) = from_another_run {
+            let own = self.hypotheses.iter().position(|other| other.identity() == confirmed.identity());
+            // Its citations are the other run's.
+            let uncited = Hypothesis { evidence: Vec::new(), against: Vec::new(), ..confirmed };
+            let first = own.map_or(uncited, |place| self.hypotheses.remove(place));
+            self.hypotheses.insert(0, first);
+            self.links.retain(|link| !link.label.starts_with("Commit ") && link.label != "Pull request");
+        }
+        let Some(first) = self.hypotheses.first() else { return };
+        let claim = Claim {
+            text: format!("{} A person confirmed this.", first.summary),
+            cites: first.evidence.clone(),
+        };
+        self.verdict.retain(|line| !["Cause", "Lead", "Why", "Do now", "Found"].contains(&&*line.label));
+        let commit = first.commit.as_deref().map(say::short).map(String::from);
+        self.verdict.push(VerdictLine { label: "Cause".into(), claim: claim.clone() });
+        self.replace_cause(claim);
+        if let Some(commit) = commit {
+            let uncited = |text| Claim { text, cites: Vec::new() };
+            let claim = uncited(format!("Revert {commit}, if that has not been done."));
+            self.verdict.push(VerdictLine { label: "Do now".into(), claim });
+            let mend = uncited(format!(
+                "Fix the change that {commit} made, with a test that fails without the fix."
+            ));
+            self.section("Action items").blocks.insert(0, Block::List(vec![mend]));
+        }
+    }
+
+    fn replace_cause(&mut self, cause: Claim) {
+        let said = Block::Paragraph(cause);
         for section in &mut self.sections {
             section.blocks = vec![match &*section.title {
                 "Summary" | "Root cause" => said.clone(),
@@ -73,6 +117,12 @@ impl Report {
                 _ => continue,
             }];
         }
+    }
+
+    /// Whether its verdict shows a cause or a lead, which a person could then call right.
+    pub fn names_a_suspect(&self) -> bool {
+        self.outcome == Outcome::CauseFound
+            || self.verdict.iter().any(|line| ["Lead", "Rejected"].contains(&&*line.label))
     }
 
     /// The commit to revert: one that Coroner is sure of, or that a person confirmed or named.
@@ -88,9 +138,11 @@ impl Report {
         match (first, self.feedback.as_ref().map(|feedback| feedback.is_right)) {
             (_, Some(false)) => named.ok_or(format!("a person marked that run's cause as wrong; {HOW}")),
             (Some(commit), is_right) if is_sure || is_right.is_some() => Ok(commit),
-            (Some(_), _) => {
-                Err("that run established no cause; confirm its first suspect if you are sure of it".into())
-            }
+            (Some(commit), _) if self.names_a_suspect() => Err(format!(
+                "that run established no cause; confirm it if you are sure of its lead, {}, and otherwise, {HOW}",
+                say::short(&commit)
+            )),
+            (Some(_), _) => Err(format!("that run established no cause; {HOW}")),
             (None, _) => Err(format!("that run blames no commit, so there is nothing to revert; {HOW}")),
         }
     }

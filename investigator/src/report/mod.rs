@@ -82,6 +82,11 @@ pub struct Hypothesis {
 }
 
 impl Hypothesis {
+    /// What tells it from other causes, in any run. Stored verdicts hold it.
+    pub fn identity(&self) -> String {
+        format!("{:?} {:?} {:?}", self.cause, self.commit, self.service)
+    }
+
     pub fn likelihood(&self) -> String {
         say::likelihood(self.confidence)
     }
@@ -187,6 +192,7 @@ impl Report {
     pub fn headline(&self) -> String {
         let finding = match (self.outcome, self.hypotheses.first()) {
             _ if self.correction().is_some() => "cause marked wrong".into(),
+            (_, Some(_)) if self.feedback.is_some() => "cause confirmed".into(),
             (Outcome::CauseFound, Some(top)) => format!("cause found, {} sure", say::percent(top.confidence)),
             (Outcome::NoIncident, _) => "no incident".into(),
             (Outcome::Inconclusive, _) if self.work == Work::Question => "no answer".into(),

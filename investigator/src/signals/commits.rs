@@ -67,6 +67,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             .filter(|(_, suspect)| suspect.alibi != Some(Alibi::Undone) && seen.insert(&suspect.commit))
         {
             let mut weights = evidence(case, deploy, suspect, shipment.code_files);
+            weights.extend(reverted(case, suspect));
             let slow = weights
                 .iter()
                 .any(|weight| weight.value > 3.0 && weight.pattern.is_some_and(|pattern| pattern.slow));
@@ -113,6 +114,16 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                 .for_each(|weight| scales.add(Candidate::Commit { deploy: index, suspect: place }, weight));
         }
     }
+}
+
+/// Not enough by itself to accuse a commit, since the restart that came with the revert may have been the cure.
+fn reverted(case: &Case, suspect: &Suspect) -> Option<Weight> {
+    let taken = case.history.taken_back.as_ref().filter(|taken| taken.commits.contains(&suspect.commit))?;
+    let relation = format!(", taking {} back, and the incident ended with it", say::short(&suspect.commit));
+    let fact = facts::deploy(&case.history.deploys[taken.deploy].0, &relation);
+    let more = format!("{}; that commit's subject is {}", fact.more, quote(&suspect.subject));
+    let value = (4.0 - (taken.commits.len() as f64).ln()).max(0.0);
+    Some(Weight::showing(value, fact.with(more), Cause::Change, "was taken back, and the incident ended"))
 }
 
 fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect, code_files: usize) -> Vec<Weight> {

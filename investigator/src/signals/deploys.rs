@@ -7,7 +7,11 @@ use coroner_tools::{
 };
 
 use super::{Candidate, Case, Scales, Weight};
-use crate::{agents::coder::precedes, evidence::Fact, facts, say};
+use crate::{
+    agents::coder::{ends, precedes},
+    evidence::Fact,
+    facts, say,
+};
 
 /// How long the old code may serve on after a deploy is logged.
 fn handover(deploy: &Deploy) -> Micros {
@@ -120,10 +124,7 @@ pub fn timing(case: &Case, deploy: &Deploy) -> Option<Vec<Weight>> {
             && later.revision == deploy.previous
         {
             weights.push(Weight::of(-5.0, facts::deploy(later, ", taking it back before the onset")));
-        } else if incident.recovered
-            && (later.started - MINUTE..later.finished + 5 * MINUTE).contains(&incident.until)
-            && later.started > incident.onset
-        {
+        } else if ends(later, incident) {
             weights.push(Weight::of(1.0, facts::deploy(later, ", and the incident ended with it")));
         }
     }

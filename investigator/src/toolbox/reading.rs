@@ -61,7 +61,10 @@ pub fn precedents(equipment: &Equipment, service: &str, symptoms: &[String], mos
             format!("it looks like {day}")
         };
         let remedy = earlier.remedy.map_or(String::new(), |remedy| format!(", fixed by {}", quote(&remedy)));
-        let brief = format!("{opening}, where the confirmed cause was {}{remedy}", quote(&earlier.cause));
+        let brief = format!(
+            "{opening}, where the confirmed cause was {}{remedy}",
+            quote(earlier.cause.trim_end_matches('.'))
+        );
         Fact {
             excerpt: earlier.symptoms.join("\n"),
             ..Fact::new(brief, Origin::Precedent { run: earlier.run })

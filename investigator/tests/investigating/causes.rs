@@ -318,3 +318,16 @@ fn a_surge_explains_a_collapse_that_comes_minutes_later() {
     scene.repeat("shop.log", 3..8, &["INFO GET /cart 504 20ms"; 14]);
     assert_finds(&scene.report(), Cause::Traffic, "shop");
 }
+
+#[test]
+fn a_verdict_says_when_it_is_not_about_the_time_that_was_asked_about() {
+    let scene = after_an_innocent_deploy();
+    scene.failing(0..10, CRASH);
+    let claims = Request::of_words("it fails at 2020-03-01T10:00Z", &jiff::tz::TimeZone::UTC).claims;
+    let report = report(Request { claims, ..scene.request() }, Agents::default());
+    assert!(
+        report.verdict.last().unwrap().claim.text.contains("nothing near 2020-03-01"),
+        "{}",
+        report.postmortem
+    );
+}

@@ -233,3 +233,27 @@ fn a_wrapper_that_every_request_passes_through_is_not_accused() {
     scene.failing(0..10, &CRASH.replace("last):", frame));
     assert_accuses_no_commit(&scene.report());
 }
+
+#[test]
+fn a_revert_that_ends_the_incident_points_at_what_it_took_back() {
+    let (mut scene, _) = Scene::with_cart();
+    let price = |value: &str| format!("def price():\n    return {value}\n");
+    let first = scene.commit(&[("app/price.py", &price("near()"))]);
+    scene.deploy(-2000, first);
+    let culprit = scene.commit(&[("app/price.py", &price("far()"))]);
+    let release = scene.innocent();
+    let revert = scene.commit(&[("app/price.py", &price("near()"))]);
+    scene.deploy(0, release);
+    scene.deploy(10, revert);
+    scene.healthy(-30..0);
+    scene.repeat("shop.log", 0..10, &["INFO GET /basket 200 20ms", "INFO GET /cart 200 900ms"]);
+    scene.healthy(10..20);
+    let report = scene.report();
+    let first = &report.hypotheses[0];
+    assert!(
+        first.commit == Some(culprit.to_string()) && first.summary.contains("taken back"),
+        "{}",
+        report.postmortem
+    );
+    assert!(report.critic.passed && !report.postmortem.contains("Too late"), "{}", report.postmortem);
+}

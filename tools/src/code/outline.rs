@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use super::{edit::is_comment, words::is_identifier_char};
 
-const KEYWORDS: [&str; 7] = ["def ", "func ", "fn ", "function ", "fun ", "defp ", "sub "];
+const KEYWORDS: [&str; 9] =
+    ["def ", "func ", "fn ", "function ", "local function ", "fun ", "defp ", "sub ", "proc "];
 const MODIFIERS: [&str; 16] = [
     "synchronized ", "pub ", "pub(crate) ", "pub(super) ", "async ", "export ", "default ", "static ",
     "public ", "private ", "protected ", "override ", "unsafe ", "suspend ", "const ", "internal ",
@@ -194,6 +195,7 @@ mod tests {
             "    public async Task Load()\n    {\n        here();\n    }\n    other();",
             "    synchronized long load(int id) {\n        here();\n    }\n    other();",
             "exports.load = async id => {\n  here();\n};\nother();",
+            "proc load {id} {\n    here\n}\nother",
             "pub async fn load(id: u32) {\n    here();\n}\nother();",
         ] {
             let outline = Outline::of(code);

@@ -5,6 +5,7 @@ mod deploys;
 mod diffs;
 mod origin;
 mod repo;
+mod reverts;
 mod worktree;
 mod writing;
 

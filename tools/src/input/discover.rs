@@ -49,6 +49,11 @@ pub enum Unusable {
 }
 
 impl Unusable {
+    /// Whether it may be readable a moment later.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Missing(_) | Self::NoMatch(_) | Self::Unreadable(..) | Self::Fetched(..))
+    }
+
     pub fn name(&self) -> &str {
         use Unusable::*;
         let (Missing(name)

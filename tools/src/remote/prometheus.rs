@@ -9,13 +9,15 @@ use serde_json::{Value, json};
 use super::{
     Fetch, Fetched,
     http::Client,
-    labels::{self, Within},
+    labels::{self, Labels, Within},
     list,
 };
 use crate::{measure::Resource, time::SECOND};
 
 const MOST_POINTS: i64 = 1000;
 const MOST_SERIES: usize = 50;
+/// Labels that say whose a series is.
+const OWNERS: [&str; 7] = ["cluster", "namespace", "service", "app", "job", "deployment", "container"];
 /// `$` stands for the selector. Each takes a container's metric where there is one, and else the process's.
 const USUAL: [(&str, &str); 5] = [
     (
@@ -67,17 +69,21 @@ impl Prometheus {
         for (name, query) in &self.queries {
             queries.insert(name.clone(), labels::fill(query, labels, Within::Matcher)?);
         }
+        let mut alerting = None;
         if let Some(expression) = &fetch.wanted.expression {
             let rule = crate::services::tidy(labels.get("alertname").map_or("alert", String::as_str));
             let measures = Resource::named(&rule).is_none().then(|| Resource::named(expression)).flatten();
             let name = measures.map_or(rule.clone(), |resource| format!("{rule}_{resource:?}"));
-            queries.insert(name, THRESHOLD.replace(expression, "").into());
+            queries.insert(alerting.insert(name).clone(), THRESHOLD.replace(expression, "").into());
         }
         let (mut records, mut shortfalls) = (Vec::new(), Vec::new());
         for (name, query) in &queries {
             match self.range(&client, fetch, query) {
                 Ok(reply) => {
-                    let series = list(&reply["data"]["result"]);
+                    let mut series: Vec<&Value> = list(&reply["data"]["result"]).iter().collect();
+                    if alerting.as_ref() == Some(name) {
+                        keep_own(&mut series, labels);
+                    }
                     shortfalls.extend(
                         list(&reply["warnings"]).first().map(|warning| format!("{name} warned: {warning}")),
                     );
@@ -122,7 +128,17 @@ impl Prometheus {
     }
 }
 
-/// No traffic gives NaN, which is no reading. An alert's expression may cover other services too.
+/// One rule often covers every service, and another's trouble at the same time says nothing of this one.
+fn keep_own(series: &mut Vec<&Value>, alert: &Labels) {
+    for (name, value) in OWNERS.iter().filter_map(|name| alert.get_key_value(*name)) {
+        let agrees = |series: &&Value| series["metric"][name] == **value;
+        if series.iter().any(agrees) {
+            series.retain(agrees);
+        }
+    }
+}
+
+/// No traffic gives NaN, which is no reading.
 fn points<'a>(name: &'a str, series: &'a Value, service: &'a str) -> impl Iterator<Item = Value> {
     let label = |name: &str| series["metric"][name].as_str();
     let (service, instance) = (label("service").unwrap_or(service), label("pod").or(label("instance")));
@@ -131,4 +147,20 @@ fn points<'a>(name: &'a str, series: &'a Value, service: &'a str) -> impl Iterat
         let time = crate::time::timestamp((point[0].as_f64()? * 1e6) as i64);
         Some(json!({"time": time, "metric": name, "value": value, "service": service, "instance": instance}))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_for_all_services_gives_only_the_alerting_ones_series() {
+        let all = [("shop", "a"), ("shop", "b"), ("travel", "a")]
+            .map(|(job, pod)| json!({"metric": {"job": job, "pod": pod}}));
+        let alert = [("job", "shop"), ("pod", "a"), ("service", "the-shop")]
+            .map(|(name, value)| (name.into(), value.into()));
+        let mut kept: Vec<&Value> = all.iter().collect();
+        keep_own(&mut kept, &alert.into());
+        assert_eq!(kept, [&all[0], &all[1]]);
+    }
 }

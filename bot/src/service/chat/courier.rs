@@ -180,8 +180,7 @@ impl Round {
 
     /// Queues the posts for each revision and failure that the thread has not been told of.
     async fn compose(&self, runs: &[Listed]) -> anyhow::Result<()> {
-        let (store, public_url) =
-            (&self.chat.service.store, self.chat.service.settings.server.public_url.as_deref());
+        let (store, settings) = (&self.chat.service.store, &self.chat.service.settings);
         let mut names: Vec<String> =
             store.posts(&self.thread.id).await?.into_iter().map(|post| post.name).collect();
         let latest = reported(runs).map(|run| &run.id);
@@ -215,7 +214,7 @@ impl Round {
                     run,
                     told.as_ref(),
                     store.request(&run.id).await?.resolved.is_some(),
-                    public_url,
+                    settings,
                 ),
                 None => narration::of_failure(run),
             };

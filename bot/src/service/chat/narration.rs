@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::message::{Button, Line, Message, Tone};
-use crate::store::Listed;
+use crate::{settings::Settings, store::Listed};
 
 /// The verdict and the thread's evidence have told these already.
 const TOLD_ELSEWHERE: [&str; 3] = ["Summary", "Ruled out", "Trigger"];
@@ -141,7 +141,7 @@ pub fn root(now: &Situation) -> Message {
     if let Some(report) = now.report.filter(|_| run.status != "awaiting_decision") {
         let is_right = report.feedback.as_ref().map(|feedback| feedback.is_right);
         let offered = [
-            ("right", "Right cause", is_right != Some(true) && !report.hypotheses.is_empty()),
+            ("right", "Right cause", is_right != Some(true) && report.names_a_suspect()),
             ("wrong", "Wrong cause", is_right != Some(false)),
             ("deeper", "Dig deeper", run.is_settled()),
             ("fix", "Prepare a fix", report.culprit().is_ok()),
@@ -240,10 +240,10 @@ pub fn of_report(
     run: &Listed,
     told: Option<&Report>,
     is_closing: bool,
-    public_url: Option<&str>,
+    settings: &Settings,
 ) -> Vec<Post> {
     if report.work != Work::Investigation {
-        return of_follow_up(report, run, public_url);
+        return of_follow_up(report, run, settings);
     }
     let first = |report: &Report| {
         report.hypotheses.first().map(|first| (report.outcome, first.commit.clone(), first.service.clone()))
@@ -300,8 +300,8 @@ pub fn of_report(
     posts
 }
 
-fn of_follow_up(report: &Report, run: &Listed, public_url: Option<&str>) -> Vec<Post> {
-    let mut message = verdict(report, public_url);
+fn of_follow_up(report: &Report, run: &Listed, settings: &Settings) -> Vec<Post> {
+    let mut message = verdict(report, settings.server.public_url.as_deref());
     if report.work == Work::Question {
         (message.title, message.tone) = (String::new(), Tone::Plain);
         message.lines.insert(0, Line::said("Asked", &say::quote(&run.description)));
@@ -322,8 +322,10 @@ fn of_follow_up(report: &Report, run: &Listed, public_url: Option<&str>) -> Vec<
             .lines
             .extend(shown.filter(|item| !item.excerpt.is_empty()).map(|item| Line::code(&item.excerpt)));
         message.buttons.extend(
-            (report.outcome == Outcome::Satisfied)
-                .then(|| button("propose", "Approve a draft pull request", &report.run)),
+            (report.outcome == Outcome::Satisfied
+                && report.work == Work::Fix
+                && settings.has_forge(run.service.as_deref()))
+            .then(|| button("propose", "Approve a draft pull request", &report.run)),
         );
     }
     // The whole diff is in the file.
@@ -335,6 +337,8 @@ fn of_follow_up(report: &Report, run: &Listed, public_url: Option<&str>) -> Vec<
 pub fn of_failure(run: &Listed) -> Vec<Post> {
     let what = if run.work == Work::Question.name() {
         say::quote(&run.description)
+    } else if run.work == Work::Issues.name() {
+        "Filing the action items".into()
     } else {
         format!("The {}", run.work.replace('_', " "))
     };

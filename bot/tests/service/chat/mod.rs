@@ -234,6 +234,27 @@ fn a_failure_is_told_to_whoever_asked_with_a_line_for_each_problem() {
     }
 }
 
+#[test]
+fn a_confirmed_cause_outlasts_a_later_look_that_finds_another() {
+    let chat = Chat::start(Transport::SlackHttp, Size::Embedded, "");
+    chat.command(ANN, CHANNEL, SLOW);
+    let (root, commit) = (chat.root(0, "cause found"), chat.bot.planted_commit());
+    chat.click(RITA, &root, "Right cause", None);
+    std::fs::remove_dir_all(chat.bot.path("repo")).unwrap();
+    chat.click(ANN, &root, "Dig deeper", None);
+    let later = path_of(&chat.bot.all("runs", "")[0]["id"]);
+    let report = &chat.bot.reported(&later)["report"];
+    assert_eq!(
+        (&report["hypotheses"][0]["commit"], &report["feedback"]["is_right"]),
+        (&json!(commit), &json!(true))
+    );
+    assert!(report["postmortem"].as_str().unwrap().contains("## Root cause\n\nCommit 9405297"), "{report}");
+    assert!(chat.root(0, "A person confirmed this").text.contains("cause confirmed"));
+
+    chat.bot.post(&format!("{later}/verdict"), json!({"right": false}));
+    assert_ne!(chat.bot.get(&later)["report"]["hypotheses"][0]["commit"], commit);
+}
+
 fn buttons_are_authorised_and_obeyed(transport: Transport) {
     let chat = Chat::start(transport, Size::Embedded, "[review]\nthreshold = 1.0");
     chat.command(ANN, CHANNEL, SLOW);

@@ -1,6 +1,6 @@
 //! What could not be seen, and what had to be assumed.
 
-use coroner_tools::{git::Basis, measure::Source};
+use coroner_tools::{git::Basis, measure::Source, time::HOUR};
 
 use super::{Brief, postmortem};
 use crate::{
@@ -40,7 +40,18 @@ fn shortfalls(source: &Source) -> impl Iterator<Item = Fact> {
 /// What may have changed the answer, gravest first.
 fn gaps(brief: Brief) -> Vec<Fact> {
     let measured = brief.measured;
-    let mut gaps: Vec<Fact> = brief.history.problems.iter().map(about_inputs).collect();
+    let claims = &brief.request.claims;
+    let named = claims.time.filter(|_| !claims.time_is_dateless && brief.request.at.is_none());
+    let outside = named
+        .zip(measured.extent)
+        .filter(|(time, held)| !(held.since - HOUR..held.until + HOUR).contains(time));
+    let mut gaps = Vec::from_iter(outside.map(|(time, _)| {
+        about_inputs(format!(
+            "the logs hold nothing near {}, which was asked about, so this is about another time",
+            say::instant(time)
+        ))
+    }));
+    gaps.extend(brief.history.problems.iter().map(about_inputs));
     gaps.extend(
         measured
             .sources

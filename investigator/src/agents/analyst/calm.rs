@@ -108,7 +108,11 @@ fn doubt(brief: Brief) -> Option<(Fact, &'static str)> {
     let covered = measured.covered?;
     if let Some(missing) = measured.sources.iter().find(|source| !source.is_complete()) {
         return about_inputs(
-            format!("{} could not be read whole", say::path(&missing.name)),
+            format!(
+                "{}: {}",
+                say::path(&missing.name),
+                missing.shortfalls.first().map_or("much of it was not understood", String::as_str)
+            ),
             "Repair or leave out that source, and run again",
         );
     }

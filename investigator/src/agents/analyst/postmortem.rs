@@ -216,7 +216,10 @@ fn actions(analysis: &Analysis, ledger: &mut Ledger) -> Vec<Block> {
                 .filter_map(|id| catalogue::get(id))
                 .filter(|pattern| pattern.diff.is_none() && analysis.theories.trigger.is_none());
             items.extend(usual.take(2).map(|pattern| {
-                ledger.claim(format!("Rule out a common cause of such alerts. {}", pattern.check), [])
+                ledger.claim(
+                    format!("Rule out that the service or a dependency {}. {}", pattern.title, pattern.check),
+                    [],
+                )
             }));
         }
     }

@@ -8,7 +8,7 @@ use coroner_tools::{
 
 use super::Analysis;
 use crate::{
-    agents::coder::precedes,
+    agents::coder::{ends, precedes},
     evidence::{Fact, Ledger, Origin},
     facts,
     report::{Block, Cause},
@@ -41,6 +41,7 @@ pub(super) fn write(analysis: &Analysis, ledger: &mut Ledger) -> Block {
     for (deploy, shipment) in analysis.brief.history.deploys.iter().rev().take(8) {
         if !precedes(deploy, analysis.case.incident, measured.resolution)
             && deploy.started < analysis.case.incident.until
+            && !ends(deploy, analysis.case.incident)
         {
             let fact = facts::deploy(deploy, &facts::relation(deploy.started, onset));
             add(format!("Too late to be the cause: {}", fact.brief), &[&fact]);

@@ -80,11 +80,7 @@ pub async fn show(
         }
         let (state, is_editable) =
             (run::State::fold(&events).map_err(anyhow::Error::from)?, may_act && run.is_investigation());
-        let has_forge = run
-            .service
-            .as_deref()
-            .and_then(|name| api.service.settings.service(name))
-            .is_some_and(|(_, service)| service.forge.is_some());
+        let has_forge = api.service.settings.has_forge(run.service.as_deref());
         let standing = match &*run.status {
             "queued" => Some(format!(
                 "Queued, with {} before it.",
