@@ -44,9 +44,8 @@ pub fn is_host(service: &str) -> bool {
 
 /// A program that deploys services, and is none itself.
 pub fn is_deployer(service: &str) -> bool {
-    const TOOLS: [&str; 8] =
-        ["deploy", "release", "rollout", "ansible", "jenkins", "kamal", "argocd", "helm"];
-    TOOLS.iter().any(|tool| service.to_lowercase().starts_with(tool))
+    const TOOLS: &str = "deploy deployer deploysh deploybot release releasesh rollout ansible ansibleplaybook jenkins kamal argocd helm";
+    TOOLS.split(' ').any(|tool| squash(service) == tool)
 }
 
 pub fn is_datastore(service: &str) -> bool {

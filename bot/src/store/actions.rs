@@ -26,6 +26,8 @@ pub enum Refusal {
     Ambiguous,
     #[error("that takes an investigation that has a report")]
     NoReport,
+    #[error("that verdict names no cause or lead to confirm; mark it as wrong, and give the real cause")]
+    NoSuspect,
     #[error("only a satisfied fix can be proposed")]
     NotSatisfied,
     #[error("{author} changed this section meanwhile; read their text, and save again to replace it")]

@@ -66,6 +66,9 @@ impl Store {
     ) -> anyhow::Result<Result<(), Refusal>> {
         let report = self.report(&run.id).await?.filter(|_| run.is_investigation());
         let Some(report) = report else { return Ok(Err(Refusal::NoReport)) };
+        if is_right && !report.hypotheses.is_empty() && !report.names_a_suspect() {
+            return Ok(Err(Refusal::NoSuspect));
+        }
         let (run, actor, comment, [culprit, cause]) =
             (run.clone(), actor.to_owned(), excerpt(comment.trim(), 500), first_cause(&report));
         let (onset, symptoms) = (
@@ -155,10 +158,13 @@ impl Store {
         // A verdict is on a cause, so it holds for every run of the incident that names the same one.
         let [own, _] = first_cause(report);
         let mut verdict = verdicts.iter().find(|verdict| verdict.culprit == own);
-        // What a person last confirmed stands, whatever another look puts first.
+        // What a person confirmed stands, whatever another look puts first, and so does their later word on it.
+        let was_confirmed = |last: &Verdict| {
+            verdicts.iter().any(|other| other.culprit == last.culprit && other.is_right == 1)
+        };
         let last = verdicts
             .first()
-            .filter(|last| last.is_right == 1 && last.culprit != own && report.work == Work::Investigation);
+            .filter(|last| last.culprit != own && was_confirmed(last) && report.work == Work::Investigation);
         let confirmed = match last {
             Some(last) => self.judged_cause(&incident, last).await?,
             None => None,

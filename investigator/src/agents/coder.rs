@@ -173,16 +173,18 @@ pub fn ends(deploy: &Deploy, incident: Incident) -> bool {
 fn taken_back(history: &History, repos: &[Repo], incident: Incident) -> Option<TakenBack> {
     let place = history.deploys.iter().rposition(|(deploy, _)| ends(deploy, incident))?;
     let ending = &history.deploys[place].0;
-    let shipments = history
+    let mut own = history
         .deploys
         .iter()
         .filter(|(deploy, _)| (&deploy.service, deploy.repo) == (&ending.service, ending.repo));
-    let suspects = shipments.rev().find_map(|(_, shipment)| shipment.as_ref())?.suspects.iter();
-    let live: Vec<&str> =
-        suspects.filter(|suspect| suspect.alibi.is_none()).map(|suspect| &*suspect.commit).collect();
-    let commits =
-        repos[ending.repo].taken_back(ending.previous.as_ref()?, ending.revision.as_ref()?, &live).ok()?;
-    (commits.len() < live.len()).then_some(TakenBack { deploy: place, commits })
+    let (shipping, shipment) =
+        own.rfind(|(deploy, shipment)| shipment.is_some() && deploy.revision == ending.previous)?;
+    let suspects =
+        shipment.iter().flat_map(|shipment| &shipment.suspects).filter(|suspect| suspect.alibi.is_none());
+    let live: Vec<&str> = suspects.map(|suspect| &*suspect.commit).collect();
+    let revision = ending.revision.as_ref().filter(|_| ending.revision != shipping.previous)?;
+    let commits = repos[ending.repo].taken_back(ending.previous.as_ref()?, revision, &live)?;
+    Some(TakenBack { deploy: place, commits })
 }
 
 pub fn history(

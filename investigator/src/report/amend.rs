@@ -13,7 +13,7 @@ pub struct Amendments {
     /// Each is a section's title, and the text that replaces it.
     pub edits: Vec<(String, String)>,
     pub feedback: Option<Feedback>,
-    /// The cause that the feedback confirms, where another run of the incident named it and this one does not put it first.
+    /// The cause that the feedback is on, where another run of the incident named it and this one does not put it first.
     pub confirmed: Option<Hypothesis>,
     pub model: Option<ModelUse>,
 }
@@ -33,12 +33,12 @@ impl Report {
             self.model = model;
         } else {
             (self.feedback, self.model) = (feedback, model);
+            let is_right = self.feedback.as_ref().is_some_and(|feedback| feedback.is_right);
+            if confirmed.is_some() || (is_right && self.outcome == Outcome::Inconclusive) {
+                self.adopt_cause(confirmed);
+            }
             if let Some(correction) = self.correction() {
                 self.withdraw_cause(correction);
-            } else if self.feedback.is_some()
-                && (confirmed.is_some() || self.outcome == Outcome::Inconclusive)
-            {
-                self.adopt_cause(confirmed);
             }
             edits
                 .into_iter()
@@ -87,10 +87,8 @@ impl Report {
             self.links.retain(|link| !link.label.starts_with("Commit ") && link.label != "Pull request");
         }
         let Some(first) = self.hypotheses.first() else { return };
-        let claim = Claim {
-            text: format!("{} A person confirmed this.", first.summary),
-            cites: first.evidence.clone(),
-        };
+        let by = if self.correction().is_none() { " A person confirmed this." } else { "" };
+        let claim = Claim { text: format!("{}{by}", first.summary), cites: first.evidence.clone() };
         self.verdict.retain(|line| !["Cause", "Lead", "Why", "Do now", "Found"].contains(&&*line.label));
         let commit = first.commit.as_deref().map(say::short).map(String::from);
         self.verdict.push(VerdictLine { label: "Cause".into(), claim: claim.clone() });
@@ -122,6 +120,8 @@ impl Report {
     /// Whether its verdict shows a cause or a lead, which a person could then call right.
     pub fn names_a_suspect(&self) -> bool {
         self.outcome == Outcome::CauseFound
+            || (self.feedback.as_ref().is_some_and(|feedback| feedback.is_right)
+                && !self.hypotheses.is_empty())
             || self.verdict.iter().any(|line| ["Lead", "Rejected"].contains(&&*line.label))
     }
 

@@ -119,11 +119,12 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
 /// Not enough by itself to accuse a commit, since the restart that came with the revert may have been the cure.
 fn reverted(case: &Case, suspect: &Suspect) -> Option<Weight> {
     let taken = case.history.taken_back.as_ref().filter(|taken| taken.commits.contains(&suspect.commit))?;
-    let relation = format!(", taking {} back, and the incident ended with it", say::short(&suspect.commit));
-    let fact = facts::deploy(&case.history.deploys[taken.deploy].0, &relation);
-    let more = format!("{}; that commit's subject is {}", fact.more, quote(&suspect.subject));
+    let deploy = facts::deploy(&case.history.deploys[taken.deploy].0, ", and the incident ended with it");
+    let brief = format!("{} was taken back when {}", say::short(&suspect.commit), deploy.brief);
+    let origin = Origin::Commit { commit: suspect.commit.clone(), path: String::new(), line: 0 };
+    let fact = Fact::new(brief, origin).with(format!("its subject is {}", quote(&suspect.subject)));
     let value = (4.0 - (taken.commits.len() as f64).ln()).max(0.0);
-    Some(Weight::showing(value, fact.with(more), Cause::Change, "was taken back, and the incident ended"))
+    Some(Weight::showing(value, fact, Cause::Change, "was taken back, and the incident ended"))
 }
 
 fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect, code_files: usize) -> Vec<Weight> {

@@ -202,9 +202,12 @@ fn listener(case: &Case, address: &str) -> Option<String> {
     // Between machines, a port alone tells nothing.
     let wanted = if socket.ip().is_loopback() { socket.port().to_string() } else { address.into() };
     let says_it = |line: &str| {
-        let is_apart = |side: Option<char>| !side.is_some_and(|letter| letter.is_ascii_alphanumeric());
         line.match_indices(&wanted).any(|(at, _)| {
-            is_apart(line[..at].chars().next_back()) && is_apart(line[at + wanted.len()..].chars().next())
+            let (before, after) = (&line[..at], &line[at + wanted.len()..]);
+            // A process id, or a time's fraction, may be the same number.
+            let is_port = before.trim_end_matches([' ', ':', '=', '"']).to_lowercase().ends_with("port")
+                || (before.ends_with(':') && !before.ends_with("\":"));
+            (is_port || wanted == address) && !after.starts_with(char::is_numeric)
         })
     };
     let started = case.measured.mentions.iter().filter(|mention| mention.act == Act::Started);

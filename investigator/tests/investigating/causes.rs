@@ -251,7 +251,7 @@ fn an_address_is_the_service_that_listens_there() {
     let scene = Scene::new();
     scene.healthy(-30..0);
     scene.log("rates.log", -30, "INFO listening on port 9107");
-    scene.log("stock.log", -30, "INFO listening on port 19107");
+    scene.log("stock.log", -30, "INFO worker[9107] listening on port 19107");
     scene.failing(0..10, "ERROR dial tcp 127.0.0.1:9107: connect: connection refused");
     assert_finds(&scene.report(), Cause::Dependency, "rates");
 }

@@ -95,6 +95,28 @@ fn a_phrase_inside_another_word_shows_nothing() {
 }
 
 #[test]
+fn lookalikes_do_not_show_a_pattern() {
+    let fetch = |lines: &str| format!("async def load(conn):\n    {lines}");
+    for (file, before, after, pattern) in [
+        (
+            "a.js",
+            "const timeout = 5000".into(),
+            "const timeout = parseInt(process.env.TIMEOUT, 10)".into(),
+            "timeout_shrunk",
+        ),
+        (
+            "a.py",
+            fetch("pass"),
+            fetch("return await conn.fetch(\n        'SELECT id FROM t',\n    )"),
+            "event_loop_blocked",
+        ),
+        ("b.py", "x = 1".into(), "x = pay.transaction_id + row['beginning']".into(), "transaction_added"),
+    ] {
+        assert!(!effects(file, &before, &after).contains(&pattern.into()), "{file}");
+    }
+}
+
+#[test]
 fn other_spellings_show_their_patterns() {
     let total = |line: &str| format!("def total(days):\n    return {line}");
     for (file, before, after, pattern) in [

@@ -235,6 +235,19 @@ fn a_wrapper_that_every_request_passes_through_is_not_accused() {
 }
 
 #[test]
+fn neither_a_rollback_nor_moved_lines_single_a_commit_out() {
+    let (mut scene, first) = Scene::with_cart();
+    let added = scene.commit(&[("app/tax.py", "a = 1\nb = 2\n")]);
+    let edited = scene.commit(&[("app/tax.py", "a = 1\nb = 3\n")]);
+    let other = scene.innocent();
+    let moved = scene.commit(&[("app/tax.py", ""), ("app/vat.py", "if on:\n    a = 1\n    b = 3\n")]);
+    let repo = coroner_tools::git::Repo::open(scene.repo.path()).unwrap();
+    let [first, added, edited, other, moved] = [first, added, edited, other, moved].map(|id| id.to_string());
+    let taken_back = |to| repo.taken_back(&other, to, &[&added, &edited, &other]);
+    assert_eq!([taken_back(&first), taken_back(&moved)], [None, Some(Vec::new())]);
+}
+
+#[test]
 fn a_revert_that_ends_the_incident_points_at_what_it_took_back() {
     let (mut scene, _) = Scene::with_cart();
     let price = |value: &str| format!("def price():\n    return {value}\n");

@@ -346,7 +346,7 @@ fn is_duration(word: &[u8]) -> bool {
 }
 
 /// The level of a line that states none, by its words.
-pub(super) fn alarming(text: &[u8]) -> Option<Level> {
+fn alarming(text: &[u8]) -> Option<Level> {
     let lower = text[..text.len().min(200)].to_ascii_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains_str(phrase));
     if says(&["panic", "out of memory", "oomkill", "oom-kill", "segfault", "fatal error"]) {

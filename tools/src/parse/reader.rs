@@ -1,7 +1,5 @@
 //! Splits a block of text into records, and hands each to the parser that its first line calls for.
 
-use bstr::ByteSlice;
-
 use super::{
     access::{self, Brackets},
     bundles,
@@ -12,7 +10,7 @@ use super::{
     layouts::Layout,
     ltsv,
     names::Role,
-    pairs, prose,
+    pairs,
     record::Sink,
     streams::Streams,
     table::{Cells, Table},
@@ -24,6 +22,12 @@ use crate::{
     frames,
     time::{Assumed, Stamp},
 };
+
+/// How Node.js, Go, PHP, Python, Rust and C++ begin the line with which they die.
+const LAST_WORDS: [&[u8]; 7] = [
+    b"FATAL ERROR: ", b"fatal error: ", b"panic: ", b"PHP Fatal error: ", b"Fatal Python error: ",
+    b"memory allocation of ", b"terminate called ",
+];
 
 /// How a record's first line is written.
 #[derive(Clone, Copy, Debug)]
@@ -231,29 +235,27 @@ impl Reader {
     /// The rest is unparsed.
     #[inline(never)]
     pub(super) fn stray(&mut self, text: &[u8], number: u64, sink: &mut impl Sink) {
-        let last_words = || text.lines().take(40).find(|line| prose::alarming(line) == Some(Level::Fatal));
-        let event = match frames::has_frames(text) {
-            true => Some((split_line(text.trim_ascii_start()), Level::Error)),
-            false => last_words().map(|line| ((line, &b""[..]), Level::Fatal)),
-        };
-        if let Some(((first, tail), level)) = event.filter(|_| self.core.last_time.is_some()) {
-            let context = Context {
-                time: self.core.last_time,
-                tail,
-                raw: text,
-                line: number,
-                repeat: true,
-                ..Context::default()
-            };
-            let mut fields = Fields::default();
-            fields.level = Some(level);
-            return self.record(Head::Untimed, first, &mut fields, context, sink);
+        let is_dated = self.core.last_time.is_some();
+        if is_dated && frames::has_frames(text) {
+            return self.untimed(text, Level::Error, number, sink);
         }
         for (offset, line) in text.split(|byte| *byte == b'\n').enumerate() {
-            if !line.trim_ascii().is_empty() && !line.starts_with(b"# Time") {
-                sink.unparsed(if number == 0 { 0 } else { number + offset as u64 }, line);
+            let number = if number == 0 { 0 } else { number + offset as u64 };
+            if is_dated && LAST_WORDS.iter().any(|words| line.starts_with(words)) {
+                self.untimed(line, Level::Fatal, number, sink);
+            } else if !line.trim_ascii().is_empty() && !line.starts_with(b"# Time") {
+                sink.unparsed(number, line);
             }
         }
+    }
+
+    fn untimed(&mut self, text: &[u8], level: Level, line: u64, sink: &mut impl Sink) {
+        let (first, tail) = split_line(text.trim_ascii_start());
+        let context =
+            Context { time: self.core.last_time, tail, raw: text, line, repeat: true, ..Context::default() };
+        let mut fields = Fields::default();
+        fields.level = Some(level);
+        self.record(Head::Untimed, first, &mut fields, context, sink);
     }
 
     /// Parses one record. `fields` and `context` may already hold what a wrapper said.

@@ -257,7 +257,7 @@ impl Source<'_> {
             let is_pod = service.len() + 10 < instance.len()
                 || self.file.format.name.contains(" in ")
                 || self.file.service.is_empty()
-                || self.file.format.name.ends_with("sv");
+                || (self.file.format.name.ends_with("sv") && self.file.format.name != "ltsv");
             Some(service).filter(|service| is_pod && service.starts_with(char::is_alphabetic))
         };
         let named = fields.get(Role::Service).map(|name| services::tidy(&text(name))).or_else(instance);

@@ -205,4 +205,5 @@ fn an_error_counts_though_it_has_no_level_or_no_time() {
             "{templates:?}"
         );
     }
+    assert_eq!(profile(format!("{request}}}\nsearched for: don't panic\n")).source.unparsed, 1);
 }

@@ -251,8 +251,9 @@ fn a_confirmed_cause_outlasts_a_later_look_that_finds_another() {
     assert!(report["postmortem"].as_str().unwrap().contains("## Root cause\n\nCommit 9405297"), "{report}");
     assert!(chat.root(0, "A person confirmed this").text.contains("cause confirmed"));
 
-    chat.bot.post(&format!("{later}/verdict"), json!({"right": false}));
-    assert_ne!(chat.bot.get(&later)["report"]["hypotheses"][0]["commit"], commit);
+    chat.bot.post(&format!("{later}/verdict"), json!({"right": false, "comment": "a cold cache"}));
+    let postmortem = chat.bot.get(&later)["report"]["postmortem"].to_string();
+    assert!(postmortem.contains("a cold cache") && !postmortem.contains("Revert 9405297"), "{postmortem}");
 }
 
 fn buttons_are_authorised_and_obeyed(transport: Transport) {

@@ -184,3 +184,18 @@ fn a_fix_is_made_where_the_investigation_looked() {
     let branches = |folder| bot.git(&["-C", folder, "branch", "--list", "coroner/*"]).lines().count();
     assert_eq!([branches("."), branches("../other")], [0, 1]);
 }
+
+#[test]
+fn a_commit_that_the_verdict_does_not_name_cannot_be_confirmed() {
+    let bot = Bot::prepare(Size::Embedded, "");
+    let old = bot.git(&["rev-parse", "v2.4.1"]);
+    bot.git(&["reset", "-q", "--hard", "v2.4.0"]);
+    ["one.py", "two.py"].iter().for_each(|path| commit(&bot, path, "x = 1\n"));
+    bot.git(&["tag", "-f", "v2.4.1"]);
+    let deploys = std::fs::read_to_string(bot.path("logs/deploys.log")).unwrap();
+    std::fs::write(bot.path("logs/deploys.log"), deploys.replace(&old, &checkout(&bot)[0])).unwrap();
+    assert!(
+        bot.json(&["investigate", "slow", "--service", SERVICE]).1["hypotheses"][0]["commit"].is_string()
+    );
+    assert!(bot.json(&["runs", "confirm", "last"]).1.to_string().contains("no cause or lead"));
+}

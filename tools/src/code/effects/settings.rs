@@ -52,6 +52,9 @@ fn lookup(table: &[(&str, f64)], word: &str) -> Option<f64> {
 
 fn assignment(text: &str) -> Option<Assignment> {
     let code = text.split(" #").next()?.split(" //").next()?;
+    // The radix is no part of the value.
+    let is_parsed = code.contains("arseInt(");
+    let code = &if is_parsed { code.replace(", 10, 64)", ")").replace(", 10)", ")") } else { code.into() };
     let (mut name, mut number, mut unit) = (Vec::new(), None::<f64>, None);
     let tokens: Vec<&str> = code
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '_')
@@ -140,8 +143,10 @@ pub fn changed(edit: &Edit) -> Vec<Setting<'_>> {
             };
             lines.flat_map(|line| parts(line).into_iter().map(move |found| (line, found))).collect()
         };
-        let mut before = side('-');
-        for (line, new) in side('+') {
+        let (mut before, mut after) = (side('-'), side('+'));
+        // Those that kept their name are paired first.
+        after.sort_by_key(|(_, new)| before.iter().all(|(_, old)| old.name != new.name));
+        for (line, new) in after {
             // A value that is now read from the environment has more words about it.
             let is_now_read = |old: &Assignment| {
                 mentions(&new.text.to_lowercase(), &["env", "getproperty"])

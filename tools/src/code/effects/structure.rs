@@ -240,7 +240,10 @@ fn last_unclosed(text: &str) -> Option<usize> {
 /// The lines of a Python coroutine that run without yielding to its event loop.
 fn unawaited<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let body = lines.iter().skip_while(|line| !line.trim_start().starts_with("async def ")).skip(1);
-    body.filter(|line| !mentions(line, &["await ", "async ", "asyncio.", "add_task("])).copied().collect()
+    // Where anything is awaited, a line may only be a part of that, so just the usual blocking client counts.
+    let yields =
+        body.clone().any(|line| mentions(line, &["await ", "async ", "asyncio.", "add_task(", "yield "]));
+    body.filter(|line| !yields || line.contains("= requests.")).copied().collect()
 }
 
 fn is_called_in_loop(index: &Index, id: FunctionId, levels: usize) -> bool {

@@ -122,7 +122,7 @@ fn actions(run: &Listed, state: &run::State, report: Option<&Report>, has_forge:
     let (is_queued, is_asking) = (run.lane.is_some(), run.status == "awaiting_decision");
     let verdict = report.filter(|_| run.is_investigation());
     let is_right = verdict.and_then(|report| Some(report.feedback.as_ref()?.is_right));
-    let first = verdict.and_then(|report| report.hypotheses.first());
+    let has_suspect = verdict.is_some_and(Report::names_a_suspect);
     let is_fixable = verdict.is_some_and(|report| report.culprit().is_ok());
     let offered = [
         (is_queued && !run.is_settled(), action("Cancel", "cancel", "{}")),
@@ -138,7 +138,7 @@ fn actions(run: &Listed, state: &run::State, report: Option<&Report>, has_forge:
         ),
         (is_asking, action("Abort", "decide", r#"{"decision": "abort"}"#)),
         (is_queued && state.may_be_retried(), action("Retry", "retry", "{}")),
-        (first.is_some() && is_right != Some(true), action("Right cause", "verdict", r#"{"right": true}"#)),
+        (has_suspect && is_right != Some(true), action("Right cause", "verdict", r#"{"right": true}"#)),
         (
             verdict.is_some() && is_right != Some(false),
             asking("Wrong cause", "verdict", r#"{"right": false}"#, ("What was the real cause?", "comment")),
