@@ -270,3 +270,17 @@ fn a_revert_that_ends_the_incident_points_at_what_it_took_back() {
     );
     assert!(report.critic.passed && !report.postmortem.contains("Too late"), "{}", report.postmortem);
 }
+
+#[test]
+fn a_revert_that_ends_the_incident_settles_a_lead() {
+    let (mut scene, _) = Scene::with_cart();
+    let culprit = scene.commit(&BREAK);
+    let release = scene.innocent();
+    let revert = scene.commit(&[("app/cart.py", CART)]);
+    scene.deploy(0, release);
+    scene.deploy(10, revert);
+    scene.healthy(-30..0);
+    scene.failing(0..10, "ERROR the sum went wrong");
+    scene.healthy(10..20);
+    assert_accuses(&scene.report(), culprit);
+}

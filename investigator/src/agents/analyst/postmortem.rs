@@ -190,10 +190,10 @@ fn actions(analysis: &Analysis, ledger: &mut Ledger) -> Vec<Block> {
         Some(cause) => {
             let fact = cause.support.first();
             if let Some(Origin::Commit { commit, path, .. }) = fact.map(|fact| &fact.origin) {
+                let place = if path.is_empty() { String::new() } else { format!(" to {}", quote(path)) };
                 let text = format!(
-                    "Fix the change that {} made to {}, with a test that fails without the fix",
-                    say::short(commit),
-                    quote(path)
+                    "Fix the change that {} made{place}, with a test that fails without the fix",
+                    say::short(commit)
                 );
                 items.push(ledger.claim(text, fact));
             }

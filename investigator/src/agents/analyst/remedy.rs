@@ -77,7 +77,7 @@ fn for_cause(analysis: &Analysis, cause: &Theory, advice: &mut Advice) {
                 quote(path)
             )),
             (None, Some(commit)) if recovered => {
-                advice.say(format!("Revert or fix {commit} before it runs again."))
+                advice.say(format!("Keep {commit} from running again until it is fixed."))
             }
             (None, None) if recovered => advice.say("Find the faulty commit before that release runs again."),
             (None, _) => roll_back(
