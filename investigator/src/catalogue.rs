@@ -13,15 +13,15 @@ macro_rules! patterns {
 
 /// A log line shows the first pattern that it matches, so the specific ones come first.
 const FILES: &[(&str, &str)] = patterns![
-    "certificate", "dns", "database_restart", "database_lock", "database_full", "datastore_memory",
-    "disk_full", "descriptors", "out_of_memory", "pool_exhausted", "slow_query_cancelled", "rate_limited",
-    "unreachable", "upstream_error", "call_refused", "upstream_timeout", "missing_field", "missing_value",
-    "io_in_loop", "batch_removed", "io_added", "index_dropped", "index_defeated", "limit_removed",
-    "pool_shrunk", "timeout_shrunk", "ttl_shrunk", "cache_bypassed", "retries_raised", "made_serial",
-    "release_missed", "lock_widened", "unbounded_growth", "guard_removed", "schema_changed", "logs_raised",
-    "cost_raised", "blocking_added", "regex_backtracks", "loops_nested", "await_removed", "route_removed",
-    "auth_changed", "validation_tightened", "call_changed", "event_loop_blocked", "transaction_added",
-    "client_key_changed", "major_upgrade",
+    "certificate", "dns", "database_restart", "database_read_only", "database_lock", "database_full",
+    "datastore_memory", "disk_full", "descriptors", "out_of_memory", "pool_exhausted", "workers_exhausted",
+    "slow_query_cancelled", "rate_limited", "unreachable", "upstream_error", "call_refused",
+    "upstream_timeout", "missing_field", "missing_value", "io_in_loop", "batch_removed", "io_added",
+    "index_dropped", "index_defeated", "limit_removed", "pool_shrunk", "timeout_shrunk", "ttl_shrunk",
+    "cache_bypassed", "retries_raised", "made_serial", "release_missed", "lock_widened", "unbounded_growth",
+    "guard_removed", "schema_changed", "logs_raised", "cost_raised", "blocking_added", "regex_backtracks",
+    "loops_nested", "await_removed", "route_removed", "auth_changed", "validation_tightened", "call_changed",
+    "event_loop_blocked", "transaction_added", "client_key_changed", "major_upgrade", "variable_renamed",
 ];
 
 #[derive(Debug, Deserialize)]
@@ -43,6 +43,9 @@ pub struct Pattern {
     /// The dependency is a database, even where the message does not say which.
     #[serde(default)]
     pub datastore: bool,
+    /// The dependency's own clients bring it about, so a release of theirs may have.
+    #[serde(default)]
+    pub by_clients: bool,
     /// How to see it in a diff, and how much each sign then speaks for that commit.
     pub diff: Option<Recogniser>,
     #[serde(default)]

@@ -247,6 +247,7 @@ pub fn deploy(deploy: &Deploy, relation: &str) -> Fact {
             ("is taken to be live from", "judged by commit dates alone, which may not be what was shipped")
         }
     };
+    let verb = if deploy.from_shutdown { "began to replace the old process" } else { verb };
     let at = if verb.ends_with("from") { "" } else { " at" };
     let brief = format!(
         "{} of {} {verb}{at} {}{relation}",

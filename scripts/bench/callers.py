@@ -147,7 +147,8 @@ def browser(server: Server) -> Iterator[Features]:
 
         def visit(run: str) -> None:
             page.goto(f"http://{server.address}/runs/{run}")
-            shows("h1", "cause found")
+            # It stays confirmed through later runs.
+            shows("h1", ": cause ")
 
         def press(label: str, says: str) -> None:
             with page.expect_navigation():

@@ -71,6 +71,21 @@ pub fn same(one: &str, other: &str) -> bool {
     one == other || stem(one) == stem(other)
 }
 
+/// Whether the name is that of one of the service's instances or roles, as `cart-b` and `cart-worker` are of `cart`.
+pub fn is_part_of(name: &str, service: &str) -> bool {
+    let rest = name.strip_prefix(service).and_then(|rest| rest.strip_prefix(['-', '_', '.']));
+    rest.is_some_and(|rest| !is_datastore(rest))
+}
+
+/// The service whose program a path is in, where a repository holds several. A folder that is only named after a
+/// service may be a client of it.
+pub fn owning(path: &str) -> Option<&str> {
+    match path.splitn(3, '/').collect::<Vec<_>>()[..] {
+        ["services" | "apps" | "cmd", owner, _] | [owner, "src", _] => Some(owner),
+        _ => None,
+    }
+}
+
 pub fn stem(name: &str) -> String {
     let name = squash(name);
     let bare = ["service", "svc", "api", "app", "server"].iter().find_map(|suffix| name.strip_suffix(suffix));

@@ -293,8 +293,14 @@ fn leads(measured: &Measurements, service: &str) -> Leads {
     let is_remark = |symptom: &Symptom| {
         symptom.what == What::Chatter || (symptom.what == What::Complaint && symptom.level < Level::Error)
     };
+    // A service that logs no error of its own may still have broken those that call it.
+    let is_silent = service != measured.service && of(is_error, 1).next().is_none();
+    let of_callers = measured.symptoms.iter().filter(|symptom| {
+        is_silent && is_error(symptom) && measured.below(&symptom.service).contains(service)
+    });
     Leads {
         errors: of(is_error, 6)
+            .chain(of_callers.take(3))
             .map(|symptom| ErrorLead {
                 template: symptom.subject.clone(),
                 text: signals::message_of(symptom),

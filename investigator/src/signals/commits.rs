@@ -1,5 +1,7 @@
 //! Weighs each shipped commit by its ties to the errors, and by whether what it does would explain the signs.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use coroner_tools::{
     code::{Alibi, FileKind, Link, Suspect, Tie, words},
     git::{Basis, Deploy},
@@ -7,7 +9,7 @@ use coroner_tools::{
     services,
 };
 
-use super::{Candidate, Case, Scales, Weight, deploys, signs};
+use super::{Candidate, Case, Scales, Weight, deploys, score, signs};
 use crate::{
     catalogue,
     evidence::{Fact, Origin},
@@ -31,6 +33,7 @@ fn tie(link: &Link) -> Option<(f64, String)> {
         Tie::Message => {
             (if link.error.is_some() { 7.0 } else { 2.0 }, format!("added the message {subject}"))
         }
+        Tie::Reporter => (3.6, format!("changed {subject}, the function that logs the new message")),
         Tie::Setting => {
             (6.0, format!("changed a setting that is read at {subject}, a line in the stack trace"))
         }
@@ -52,20 +55,28 @@ fn tie(link: &Link) -> Option<(f64, String)> {
 }
 
 fn is_circumstantial(tie: Tie) -> bool {
-    matches!(tie, Tie::BesideLine | Tie::Function | Tie::Callee | Tie::File | Tie::Identifier | Tie::Setting)
+    matches!(
+        tie,
+        Tie::BesideLine
+            | Tie::Function
+            | Tie::Callee
+            | Tie::File
+            | Tie::Identifier
+            | Tie::Setting
+            | Tie::Reporter
+    )
 }
 
 pub(super) fn weigh(case: &Case, scales: &mut Scales) {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
+    // Services of one repository each ship the same commit, which counts where it fits best.
+    let mut best = BTreeMap::<&str, (Candidate, Vec<Weight>)>::new();
     for (index, (deploy, shipment)) in case.history.deploys.iter().enumerate().rev() {
         let Some((shipment, timing)) = shipment.as_ref().zip(deploys::timing(case, deploy)) else { continue };
         let live = shipment.suspects.iter().filter(|suspect| suspect.alibi.is_none()).count().max(1);
-        for (place, suspect) in shipment
-            .suspects
-            .iter()
-            .enumerate()
-            .filter(|(_, suspect)| suspect.alibi != Some(Alibi::Undone) && seen.insert(&suspect.commit))
-        {
+        for (place, suspect) in shipment.suspects.iter().enumerate().filter(|(_, suspect)| {
+            suspect.alibi != Some(Alibi::Undone) && seen.insert((&deploy.service, &suspect.commit))
+        }) {
             let mut weights = evidence(case, deploy, suspect, shipment.code_files);
             weights.extend(reverted(case, suspect));
             let slow = weights
@@ -108,12 +119,13 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
                         0.7 + (live as f64 / 55.0).ln().max(0.0)
                     },
             ));
-            weights
-                .into_iter()
-                .chain(timing.iter().cloned())
-                .for_each(|weight| scales.add(Candidate::Commit { deploy: index, suspect: place }, weight));
+            weights.extend(timing.iter().cloned());
+            if best.get(&*suspect.commit).is_none_or(|(_, rival)| score(rival).1 < score(&weights).1) {
+                best.insert(&suspect.commit, (Candidate::Commit { deploy: index, suspect: place }, weights));
+            }
         }
     }
+    scales.0.extend(best.into_values());
 }
 
 /// Not enough by itself to accuse a commit, since the restart that came with the revert may have been the cure.
@@ -148,10 +160,10 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect, code_files: usize) 
         // When the disk is full or a peer is down, the frames are only where that was noticed.
         let mut relevance = error.map_or(1.0, |(shown, pattern)| {
             shown.degree
-                * if link.tie != Tie::Literal && pattern.is_some_and(|pattern| pattern.cause.is_some()) {
-                    0.2
-                } else {
-                    1.0
+                * match pattern.filter(|pattern| link.tie != Tie::Literal && pattern.cause.is_some()) {
+                    Some(pattern) if pattern.by_clients && !deploys::is_delayed(case, deploy) => 0.6,
+                    Some(_) => 0.2,
+                    None => 1.0,
                 }
         });
         let flood = case
@@ -172,7 +184,7 @@ fn evidence(case: &Case, deploy: &Deploy, suspect: &Suspect, code_files: usize) 
     let mut effects: Vec<(Weight, &Symptom)> =
         suspect.links.iter().filter_map(|link| effect(case, deploy, suspect, link, is_tied, &fact)).collect();
     effects.sort_by(|one, other| other.0.value.total_cmp(&one.0.value));
-    let mut patterns = std::collections::BTreeSet::new();
+    let mut patterns = BTreeSet::new();
     effects.retain(|(weight, _)| patterns.insert(weight.pattern.map(|pattern| pattern.id)));
     let everywhere = effects.first().is_some_and(|(weight, _)| {
         weight.pattern.is_some_and(|pattern| pattern.everywhere) && weight.value > 3.0

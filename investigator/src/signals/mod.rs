@@ -9,6 +9,7 @@ mod deploys;
 mod findings;
 mod flags;
 mod messages;
+mod naming;
 mod neighbours;
 mod peers;
 mod resources;
@@ -19,7 +20,7 @@ use std::collections::BTreeMap;
 
 use coroner_tools::measure::{Clarity, Incident, Measurements, Symptom};
 
-pub use messages::UNNAMED;
+pub use naming::UNNAMED;
 pub use signs::{Signs, classify, message_of};
 
 use crate::{

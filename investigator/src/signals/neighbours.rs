@@ -9,7 +9,10 @@ use coroner_tools::{
     services,
 };
 
-use super::{Candidate, Case, Scales, Weight, messages::UNNAMED};
+use super::{
+    Candidate, Case, Scales, Weight,
+    naming::{self, UNNAMED},
+};
 use crate::{facts, report::Cause};
 
 pub(super) fn weigh(case: &Case, scales: &mut Scales) {
@@ -43,6 +46,10 @@ fn own_reports(case: &Case, scales: &mut Scales) {
         .iter()
         .filter(|symptom| symptom.what == What::SlowStatement && symptom.strength >= CLEAR)
         .count();
+    // Slowness does not turn requests away.
+    let worst = case.measured.symptoms.iter().find(|symptom| symptom.is_felt());
+    let is_refusal =
+        worst.is_some_and(|worst| worst.what == What::Rejected && ![408, 499].contains(&worst.status));
     let mut seen = std::collections::BTreeSet::new();
     for symptom in &case.measured.symptoms {
         let timed_peer = timed_peer(case, symptom);
@@ -62,7 +69,9 @@ fn own_reports(case: &Case, scales: &mut Scales) {
             _ if case.measured.is_own(service) => continue,
             // With spans, each service's own time says more than its total.
             What::Slower | What::Gauge(Resource::Latency) if has_spans => continue,
-            What::Slower if symptom.kind != Kind::Message => (6.5, Cause::Dependency, "is slow"),
+            What::Slower if symptom.kind != Kind::Message => {
+                (if is_refusal { 1.5 } else { 6.5 }, Cause::Dependency, "is slow")
+            }
             What::Failing => (6.5, Cause::Dependency, "is failing"),
             What::Rejected if symptom.status == 429 => {
                 (6.5, Cause::Dependency, "turns calls away as too many")
@@ -158,6 +167,17 @@ fn lost_time(case: &Case, scales: &mut Scales) {
     }
 }
 
+/// One of the service's main errors that blames a named peer, of which there are no logs.
+fn about_unlogged_peer<'a>(case: &Case<'a>, service: &str) -> Option<&'a Symptom> {
+    let mut errors =
+        case.signs.errors.iter().filter(|(shown, _)| shown.symptom.service == service && shown.degree > 0.9);
+    errors.find_map(|(shown, pattern)| {
+        let pattern = pattern.filter(|pattern| pattern.cause == Some(Cause::Dependency))?;
+        let peer = naming::peer(case, shown.symptom, pattern);
+        (peer != UNNAMED && !case.measured.services.contains(&peer)).then_some(shown.symptom)
+    })
+}
+
 /// Evidence that a suspected service only suffers from another, or is not suffering at all.
 fn victims(case: &Case, scales: &mut Scales) {
     let measured = case.measured;
@@ -191,6 +211,9 @@ fn victims(case: &Case, scales: &mut Scales) {
         .is_some();
         if let Some(source) = source.filter(|_| !has_own_cause) {
             scales.adjust(&candidate, Weight::of(-3.0, case.fact(source)));
+        }
+        if let Some(error) = about_unlogged_peer(case, name) {
+            scales.adjust(&candidate, Weight::of(-5.0, case.fact(error)));
         }
         let flooded = of(&|symptom| match symptom.what {
             What::MoreCalls => symptom.other == *name,

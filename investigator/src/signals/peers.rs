@@ -2,7 +2,7 @@
 
 use coroner_tools::{measure::What, services};
 
-use super::{Candidate, Case, Scales, Weight, messages::UNNAMED};
+use super::{Candidate, Case, Scales, Weight, naming::UNNAMED};
 use crate::{
     evidence::Fact,
     report::Cause,

@@ -25,6 +25,7 @@ fn effects(file: &str, before: &str, after: &str) -> Vec<String> {
         started: 0,
         finished: 0,
         start_unknown: false,
+        from_shutdown: false,
         seen_live: false,
         basis: Basis::DeployLog,
         quote: None,

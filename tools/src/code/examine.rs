@@ -162,16 +162,10 @@ fn is_foreign(path: &str, leads: &Leads) -> bool {
             .iter()
             .any(|folder| std::path::Path::new(path).starts_with(folder.trim_start_matches("./")));
     }
-    let (owner, is_service_folder) = match path.splitn(3, '/').collect::<Vec<_>>()[..] {
-        ["services" | "apps" | "cmd", owner, _] => (owner, true),
-        [owner, _, ..] => (owner, false),
-        _ => return false,
-    };
-    let known = leads.other_services.iter().any(|other| services::same(other, owner));
-    // A folder named after another service may be only a client of it, unless it is laid out as a program.
-    known
-        && !services::same(owner, &leads.service)
-        && (is_service_folder || path[owner.len()..].starts_with("/src/"))
+    services::owning(path).is_some_and(|owner| {
+        !services::same(owner, &leads.service)
+            && leads.other_services.iter().any(|other| services::same(other, owner))
+    })
 }
 
 fn judge(repo: &Repo, commit: &Touched, edits: &[Edit], scene: &Scene) -> Suspect {

@@ -75,6 +75,8 @@ pub enum Tie {
     Identifier,
     /// It added the text of a new message.
     Message,
+    /// It changed what leads up to a new message that has no trace.
+    Reporter,
     /// It brought in a host, path or other value that an error quotes.
     Literal,
     /// It took out a path or name that an error says is missing.

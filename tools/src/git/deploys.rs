@@ -17,6 +17,8 @@ const WIDENED: usize = 40;
 const OPENING: Micros = 15 * SECOND;
 /// A deploy log, a start-up line and a version field may tell of one deploy this far apart.
 const SAME_DEPLOY: Micros = 5 * MINUTE;
+/// A shutdown this soon before a new release is heard from was a part of its deploy, as is a migration in between.
+const DOWNTIME: Micros = MINUTE;
 
 /// How a deploy is known, best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,6 +50,9 @@ pub struct Deploy {
     pub finished: Micros,
     /// Only its end was logged, so it may have been live a little earlier.
     pub start_unknown: bool,
+    /// It is dated by the old process's shutdown.
+    #[serde(default)]
+    pub from_shutdown: bool,
     /// The new process itself was heard from, so the old one served little longer.
     pub seen_live: bool,
     pub basis: Basis,
@@ -117,11 +122,13 @@ fn from_mentions<'a>(
     by_service.entry(&measured.service).or_default();
     let mut all = Vec::new();
     for (service, mentions) in by_service {
-        let mut history = History { service, repo, is_own: service == measured.service, list: Vec::new() };
+        let mut history =
+            History { service, repo, is_own: service == measured.service, list: Vec::new(), stopped: None };
         mentions.iter().for_each(|mention| history.read(mention));
         if let Some(repo) = repo.filter(|_| history.is_own) {
             history.guess(repo, &mentions, measured);
         }
+        repo.into_iter().for_each(|repo| history.backdate(repo, measured));
         all.extend(history.finish());
     }
     all
@@ -139,18 +146,21 @@ struct History<'a> {
     repo: Option<&'a Repo>,
     is_own: bool,
     list: Vec<Entry>,
+    stopped: Option<Micros>,
 }
 
 impl History<'_> {
     /// The first name that the repository knows or, if `trusted`, the first that looks like a release.
     fn release(&self, names: &[String], trusted: bool, time: Micros) -> Option<Release> {
-        // Another service's `v1.2.0` is not this repository's tag, unless the tag says so.
+        // Another service's `v1.2.0` is not this repository's tag, unless the tag says so or its code is here too.
         let resolve = |name: &String| {
             let repo = self.repo?;
             if self.is_own || is_hash(name) {
                 repo.resolve(name, self.service)
             } else {
-                repo.resolve(&format!("{}-{name}", self.service), self.service)
+                repo.resolve(&format!("{}-{name}", self.service), self.service).or_else(|| {
+                    repo.resolve(name, self.service).filter(|commit| repo.houses(*commit, self.service))
+                })
             }
         };
         let announced = || self.repo.filter(|_| trusted && self.is_own)?.announcing(names.first()?, time);
@@ -171,6 +181,10 @@ impl History<'_> {
             Act::Started => Basis::StartUpLine,
             Act::NowRunning => Basis::VersionField,
             Act::WasRunning => Basis::AlreadyRunning,
+            Act::Stopping => {
+                self.stopped = Some(mention.time);
+                return;
+            }
             Act::Flag | Act::Upgrade | Act::Migration | Act::Job => return,
         };
         // Start-up lines also name frameworks and their versions.
@@ -234,6 +248,9 @@ impl History<'_> {
         let previous = stated
             .or_else(|| self.list.last().map(|last| last.release.clone()))
             .filter(|previous| !previous.name.is_empty() && !previous.is(&release));
+        let shutdown = self.stopped.take().filter(|stopped| {
+            matches!(basis, Basis::StartUpLine | Basis::VersionField) && time - stopped < DOWNTIME
+        });
         let deploy = Deploy {
             service: self.service.into(),
             name: String::new(),
@@ -244,7 +261,8 @@ impl History<'_> {
             rollback: self.list.iter().any(|earlier| {
                 earlier.release.is(&release) && earlier.release.commit.is_none() && !release.name.is_empty()
             }),
-            started: time,
+            started: shutdown.unwrap_or(time),
+            from_shutdown: shutdown.is_some(),
             finished: time,
             seen_live: mention.is_some_and(is_live),
             start_unknown: mention.is_some_and(|mention| mention.act == Act::Deployed),
@@ -293,6 +311,16 @@ impl History<'_> {
                 );
             }
         }
+        for entry in self.list.iter_mut().filter(|entry| entry.release.commit.is_none()) {
+            if entry.deploy.basis != Basis::AlreadyRunning && !is_hash(&entry.release.name) {
+                (entry.release.commit, entry.deploy.basis) =
+                    (repo.newest_before(entry.deploy.started), Basis::CommitDates);
+            }
+        }
+    }
+
+    /// Dates what was running when the logs begin by its tag or commit.
+    fn backdate(&mut self, repo: &Repo, measured: &Measurements) {
         // Logs often begin with a restart. It ships nothing, where another release follows or this one is days old.
         let (opening, has_more) =
             (measured.covered.map_or(Micros::MIN, |covered| covered.since + OPENING), self.list.len() > 1);
@@ -308,13 +336,6 @@ impl History<'_> {
             first.deploy.basis = Basis::AlreadyRunning;
         }
         for entry in &mut self.list {
-            if entry.release.commit.is_none()
-                && entry.deploy.basis != Basis::AlreadyRunning
-                && !is_hash(&entry.release.name)
-            {
-                (entry.release.commit, entry.deploy.basis) =
-                    (repo.newest_before(entry.deploy.started), Basis::CommitDates);
-            }
             if let Some(commit) = entry.release.commit.filter(|_| entry.deploy.basis == Basis::AlreadyRunning)
             {
                 entry.deploy.started = released(repo, commit).min(entry.deploy.started);

@@ -7,6 +7,7 @@ use git2::{ErrorCode, Oid, Repository, Sort};
 use crate::{
     bytes::text,
     measure::is_hash,
+    services,
     time::{Micros, SECOND},
 };
 
@@ -126,7 +127,7 @@ impl Repo {
             };
             // One repository may tag several services' releases.
             let ours = |prefix: &String| {
-                prefix.is_empty() || prefix.starts_with("rel") || crate::services::same(prefix, service)
+                prefix.is_empty() || prefix.starts_with("rel") || services::same(prefix, service)
             };
             self.tags().iter().rfind(|tag| prefix(tag).as_ref().is_some_and(ours)).map(|tag| tag.commit)
         };
@@ -134,6 +135,19 @@ impl Repo {
             name.split(['-', '+', '.', '_']).find_map(|part| by_hash(part.strip_prefix('g').unwrap_or(part)))
         };
         by_hash(name).or_else(by_tag).or_else(within)
+    }
+
+    /// Whether that revision has the service's program, among others.
+    pub(super) fn houses(&self, commit: Oid, service: &str) -> bool {
+        let mut found = false;
+        let visit = |folder: &str, entry: &git2::TreeEntry| {
+            let path = format!("{folder}{}/", text(entry.name_bytes()));
+            found |= entry.kind() == Some(git2::ObjectType::Tree)
+                && services::owning(&path).is_some_and(|owner| services::same(owner, service));
+            if folder.is_empty() { git2::TreeWalkResult::Ok } else { git2::TreeWalkResult::Skip }
+        };
+        let tree = self.git.find_commit(commit).and_then(|commit| commit.tree());
+        tree.and_then(|tree| tree.walk(git2::TreeWalkMode::PreOrder, visit)).is_ok() && found
     }
 
     /// The recent commit whose subject announces the version, where releases are not tagged.

@@ -51,6 +51,8 @@ struct Visit<'a> {
 #[derive(Default)]
 pub struct Calls<'a> {
     pub edges: BTreeSet<(&'a str, &'a str)>,
+    /// Without spans: how often the first service's request seemed to have made the second's.
+    votes: BTreeMap<(&'a str, &'a str), usize>,
     visits: BTreeMap<(Kind, Name<'a>), Vec<Visit<'a>>>,
     times: BTreeMap<(What, Name<'a>, &'a str), Vec<Timing<'a>>>,
     /// When each whole trace began, and how long it took.
@@ -69,6 +71,15 @@ impl<'a> Calls<'a> {
                 calls.follow_messages(steps);
             }
         }
+        // A callee outlasts a caller that gave up on it, so the commoner direction is the true one.
+        let against = |(from, to): &(&str, &str)| calls.votes.get(&(*to, *from)).copied().unwrap_or(0);
+        let elected: Vec<_> = calls
+            .votes
+            .iter()
+            .filter(|(edge, votes)| **votes > against(edge))
+            .map(|(edge, _)| *edge)
+            .collect();
+        calls.edges.extend(elected);
         calls
     }
 
@@ -76,7 +87,7 @@ impl<'a> Calls<'a> {
         self.visits.entry((step.key.kind, statement(step))).or_default().push(Visit { step, led_to });
     }
 
-    /// Without spans, the request that took longest is taken to have made the others.
+    /// Without spans, the request that took longest is taken to have made the others, directly or through one of them.
     fn follow_request(&mut self, steps: &'a [Step]) {
         let requests = steps.iter().filter(|step| step.key.kind == Kind::Request);
         let fronted = |step: &Step| {
@@ -97,9 +108,14 @@ impl<'a> Calls<'a> {
             kind => matches!(kind, Kind::Call | Kind::Statement),
         };
         let called: Vec<&Step> = steps.iter().filter(is_call).collect();
-        let callees = called.iter().filter(|step| step.key.kind != Kind::Statement).map(|step| callee(step));
-        self.edges
-            .extend(callees.filter(|callee| !callee.is_empty()).map(|callee| (&*outer.key.service, callee)));
+        for step in called.iter().filter(|step| step.key.kind != Kind::Statement && !callee(step).is_empty())
+        {
+            let callers = called.iter().take(MOST_FOLLOWERS).filter(|other| encloses(other, step));
+            let caller = callers.min_by_key(|other| other.latency).unwrap_or(&outer);
+            let from = if step.key.kind == Kind::Call { step } else { caller };
+            let from = if services::is_proxy(&from.key.service) { outer } else { from };
+            *self.votes.entry((&from.key.service, callee(step))).or_default() += 1;
+        }
         for step in steps.iter().filter(|step| matches!(step.key.kind, Kind::Message | Kind::Statement)) {
             self.logged_by.entry(name(step)).or_default().push((step.time, &outer.key.text));
         }
@@ -249,6 +265,15 @@ impl<'a> Calls<'a> {
         }
         watches
     }
+}
+
+/// Whether another service's request was under way for all of this one. Each is logged as it ends.
+fn encloses(outer: &Step, inner: &Step) -> bool {
+    let start = |step: &Step| step.time - i64::from(step.latency);
+    outer.key.kind == Kind::Request
+        && outer.key.service != inner.key.service
+        && start(outer) < start(inner)
+        && inner.time < outer.time
 }
 
 fn callee(step: &Step) -> &str {

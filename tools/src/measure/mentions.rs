@@ -21,6 +21,7 @@ pub enum Act {
     DeployStarted,
     Deployed,
     DeployFailed,
+    Stopping,
     Started,
     /// Records carry this version from the first one on.
     WasRunning,
@@ -52,8 +53,12 @@ pub fn all(summary: &Summary, logs: &Logs) -> Vec<Mention> {
     let rows = || [&summary.requests, &summary.messages].into_iter().flat_map(|table| &table.rows);
     let known: BTreeSet<&str> =
         rows().map(|row| &*row.key.service).filter(|service| !service.is_empty()).collect();
-    let mut mentions: Vec<Mention> =
-        summary.notices.list.iter().filter_map(|notice| mention(notice, &known, logs)).collect();
+    let notices = summary.notices.list.iter();
+    let flips = flips(&summary.notices.list);
+    let mut mentions: Vec<Mention> = notices
+        .enumerate()
+        .filter_map(|(place, notice)| mention(notice, flips.contains(&place), &known, logs))
+        .collect();
     let mut by_service = BTreeMap::<&str, Vec<&Row>>::new();
     let running = |row: &&Row| {
         !row.key.version.is_empty()
@@ -66,7 +71,20 @@ pub fn all(summary: &Summary, logs: &Logs) -> Vec<Mention> {
     mentions
 }
 
-fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Mention> {
+/// The places of the records at which a flag that is only reported reads otherwise than before. One that keeps
+/// doing so differs by user.
+fn flips(notices: &[Notice]) -> BTreeSet<usize> {
+    let mut readings = BTreeMap::<(&str, &str), Vec<(usize, bool)>>::new();
+    for (place, notice) in notices.iter().enumerate().filter(|(_, notice)| !notice.flag.is_empty()) {
+        let is_on = words::split(&notice.sample.raw()).iter().any(|word| word == "true" || word == "on");
+        readings.entry((&notice.service, &notice.flag)).or_default().push((place, is_on));
+    }
+    readings.values_mut().for_each(|readings| readings.dedup_by_key(|(_, is_on)| *is_on));
+    let steady = readings.into_values().filter(|readings| readings.len() <= 3);
+    steady.flat_map(|readings| readings.into_iter().skip(1).map(|(place, _)| place)).collect()
+}
+
+fn mention(notice: &Notice, is_flip: bool, known: &BTreeSet<&str>, logs: &Logs) -> Option<Mention> {
     let raw = crate::redact::redact(&notice.sample.raw());
     let line = raw.lines().next()?;
     let stream = &logs.files[notice.sample.file].stream;
@@ -89,7 +107,8 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
                 && says(&[" version ", " release ", " revision "]));
     let act = match () {
         () if notice.from_change_log && says(&[" packages upgraded "]) => Act::Upgrade,
-        () if stream.contains("flag")
+        () if is_flip
+            || stream.contains("flag")
             || ((!notice.flag.is_empty() || says(&[" flag ", " toggle "]))
                 && (changed || notice.from_change_log)) =>
         {
@@ -124,6 +143,11 @@ fn mention(notice: &Notice, known: &BTreeSet<&str>, logs: &Logs) -> Option<Menti
         ]) && !says(&[" request", " checkpoint ", " transaction "]) =>
         {
             Act::Started
+        }
+        () if says(&[" shutting down ", " graceful", " sigterm ", " signal term "])
+            || [" stopping ", " stopped "].iter().any(|word| said.starts_with(word)) =>
+        {
+            Act::Stopping
         }
         () if notice.message.is_empty() && stated => Act::Deployed,
         () => return None,

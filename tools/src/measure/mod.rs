@@ -104,7 +104,7 @@ pub struct Measurements {
     /// Caller and callee.
     pub edges: Vec<(String, String)>,
     pub services: Vec<String>,
-    /// Those of them that stand in front of the one asked about.
+    /// Those of them that stand in front of the one asked about or, where none has its name, make it up.
     #[serde(default)]
     pub fronts: Vec<String>,
     /// The time that all traced requests took during the incident.
@@ -150,10 +150,14 @@ impl Measurements {
             .or(busiest)
             .unwrap_or_default();
 
+        let is_part = |name: &&&str| !weights.contains_key(&*service) && services::is_part_of(name, &service);
+        let parts: Vec<String> = weights.keys().filter(is_part).map(|name| (*name).to_owned()).collect();
+
         let (activity, calls) = (Activity::of(summary, covered), Calls::of(&summary.journeys));
         let mut measurements = Self {
-            service_seen: weights.keys().any(|name| *name == service || services::is_proxy(name)),
-            fronts: fronts::of(&service, &requests),
+            service_seen: !parts.is_empty()
+                || weights.keys().any(|name| *name == service || services::is_proxy(name)),
+            fronts: [fronts::of(&service, &requests), parts].concat(),
             service,
             at: question.at.unwrap_or(covered.until),
             covered: Some(covered),

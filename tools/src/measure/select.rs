@@ -170,6 +170,9 @@ impl<'a> Selector<'a> {
             (series.key.level >= Level::Error || died(series))
                 && series.first().time > covered.since
                 && near.holds(series.first().time)
+                // A proxy raises the alarm over each backend that is restarted.
+                && !(services::is_proxy(&series.key.service)
+                    && onset::is_blip(series.first().time, Some(series.last_time()), restarts))
         };
         // Some frameworks call any unhandled exception fatal, and go on serving.
         let last_request = self

@@ -1,6 +1,7 @@
 //! The draft for logs in which nothing changed. That clears the service only if they could have shown a change.
 
 use coroner_tools::{
+    code::words,
     measure::{Comparison, Question},
     time::MINUTE,
 };
@@ -20,6 +21,9 @@ use crate::{
 
 /// Fewer records than this, on either side of the alert, contradict nothing.
 const ENOUGH: u64 = 10;
+const SURGE: f64 = 3.0;
+const WRONG_RESULTS: [&str; 10] =
+    ["incorrect", "missing", "stale", "duplicate", "twice", "empty", "dropped", "zero", "stuck", "corrupt"];
 
 pub(super) fn write(brief: Brief, draft: &mut Draft, ledger: &mut Ledger) {
     let measured = brief.measured;
@@ -73,7 +77,7 @@ pub(super) fn write(brief: Brief, draft: &mut Draft, ledger: &mut Ledger) {
 fn named_route<'a>(brief: Brief<'a>) -> Option<&'a Comparison> {
     let question = Question {
         service: Some(brief.measured.service.clone()),
-        words: coroner_tools::code::words::split(&brief.request.description),
+        words: words::split(&brief.request.description),
         ..Question::default()
     };
     let routes = || brief.measured.overview.routes.iter();
@@ -106,6 +110,17 @@ fn doubt(brief: Brief) -> Option<(Fact, &'static str)> {
     let (measured, claims) = (brief.measured, &brief.request.claims);
     let about_inputs = |text: String, advice| Some((Fact::new(text, Origin::Inputs), advice));
     let covered = measured.covered?;
+    let surged = |route: &&Comparison| {
+        route.during.count >= 10 * ENOUGH && route.during.per_minute() >= SURGE * route.before.per_minute()
+    };
+    if let Some(route) = measured.overview.routes.iter().find(surged).filter(|_| claims.about_latency) {
+        let [usual, now] = [&route.before, &route.during].map(|stats| number(stats.per_minute()));
+        let text = format!("requests for {} rose from {usual} to {now} a minute", quote(&route.subject));
+        return Some((
+            Fact::logged(text, &route.source),
+            "Check whether requests queue in front of the service, which its own log would not show",
+        ));
+    }
     if let Some(missing) = measured.sources.iter().find(|source| !source.is_complete()) {
         return about_inputs(
             format!(
@@ -200,6 +215,10 @@ fn doubt(brief: Brief) -> Option<(Fact, &'static str)> {
                 "Run again in a few minutes",
             )
         }
+        _ if !claims.about_errors && !claims.about_latency && words::split(&brief.request.description).iter().any(|word| WRONG_RESULTS.contains(&&**word)) => about_inputs(
+            "the alert is about wrong or missing results, which can come with ordinary statuses and latencies".into(),
+            "Compare some results from before and after the last release",
+        ),
         _ if claims.about_errors && during.failure_share() >= 0.05 => seen(
             format!("{} of requests fail, and did when the logs begin", say::percent(during.failure_share())),
             "Run again with older logs",

@@ -1,5 +1,6 @@
 //! Recognises what a diff does, across languages.
 
+mod environment;
 mod phrases;
 mod settings;
 mod structure;
@@ -29,6 +30,9 @@ pub struct Recogniser {
     /// A value falls, or rises, whose name has all the words of one of these.
     pub lowers: Vec<String>,
     pub raises: Vec<String>,
+    /// Such a value counts as lowered, in part, where there was none before, or where it is left to its default.
+    pub if_new: bool,
+    pub if_gone: bool,
     pub structure: Option<structure::Structure>,
     /// The kinds of file to look in. Without any: code and configuration.
     pub files: Vec<FileKind>,

@@ -12,6 +12,8 @@ use crate::redact::redact;
 
 /// A change by this factor has the effect in full.
 const FULL_FACTOR: f64 = 4.0;
+/// How much it says that a setting is new or gone, with no telling what its default is.
+const UNCOMPARED: f64 = 0.55;
 const SECONDS: [(&str, f64); 4] = [
     ("ms millis millisecond milliseconds msec", 0.001),
     ("s sec secs second seconds", 1.0),
@@ -36,7 +38,8 @@ pub struct Setting<'e> {
     /// The words of its own name, then those of the section or function around it.
     name: Vec<String>,
     around: Vec<String>,
-    values: Values,
+    /// Nothing, where the setting is new or gone.
+    values: Option<Values>,
 }
 
 struct Assignment {
@@ -69,7 +72,12 @@ fn assignment(text: &str) -> Option<Assignment> {
             number =
                 Some(number.map_or(value, |number| if divides { number / value } else { number * value }));
         }
-        if let Some(bytes) = lookup(&BYTES, &token[digits..].to_lowercase()).filter(|_| digits > 0) {
+        // In a size, `m` is no minute.
+        let is_size =
+            name.iter().any(|word: &String| ["size", "memory", "heap", "buffer"].contains(&&**word));
+        let suffix = token[digits..].to_lowercase();
+        let suffix = if is_size && suffix == "m" { "mb" } else { &suffix };
+        if let Some(bytes) = lookup(&BYTES, suffix).filter(|_| digits > 0) {
             number = number.map(|number| number * bytes);
             continue;
         }
@@ -154,6 +162,7 @@ pub fn changed(edit: &Edit) -> Vec<Setting<'_>> {
             };
             let same = before.iter().position(|(_, old)| old.name == new.name);
             let Some(place) = same.or_else(|| before.iter().position(|(_, old)| is_now_read(old))) else {
+                settings.extend(unpaired(edit, hunk, line, new));
                 continue;
             };
             let (_, old) = before.remove(place);
@@ -167,16 +176,47 @@ pub fn changed(edit: &Edit) -> Vec<Setting<'_>> {
                 before_text: redact(&old.text),
                 after_text: redact(&new.text),
             };
-            settings.push(Setting { edit, hunk, line, around: around(edit, line), name: new.name, values });
+            settings.push(Setting {
+                edit,
+                hunk,
+                line,
+                around: around(edit, line),
+                name: new.name,
+                values: Some(values),
+            });
         }
+        settings.extend(before.into_iter().filter_map(|(line, old)| unpaired(edit, hunk, line, old)));
     }
     settings
 }
 
+/// A setting that only one side of a lasting file has.
+fn unpaired<'e>(edit: &'e Edit, hunk: &'e Hunk, line: &'e Line, found: Assignment) -> Option<Setting<'e>> {
+    let other = if line.sign == '+' { &edit.old } else { &edit.new };
+    let key = words::identifiers(found.text.split(['=', ':']).next()?).last()?.1;
+    let is_setting = edit.kind == FileKind::Config || edit.function_of(line).is_none();
+    (is_setting && !line.moved && !other.is_empty() && !other.contains(key)).then(|| Setting {
+        edit,
+        hunk,
+        line,
+        around: around(edit, line),
+        name: found.name,
+        values: None,
+    })
+}
+
 impl<'e> Setting<'e> {
     pub fn shows(&self, recogniser: &Recogniser) -> Option<Finding<'e>> {
-        let (before, after) = (self.values.before, self.values.after);
-        let phrases = if after < before { &recogniser.lowers } else { &recogniser.raises };
+        let (phrases, degree) = match self.values {
+            Some(Values { before, after, .. }) => {
+                let factor =
+                    Some(before.max(after) / before.min(after).max(1e-9)).filter(|factor| *factor >= 1.35)?;
+                let phrases = if after < before { &recogniser.lowers } else { &recogniser.raises };
+                (phrases, (factor.ln() / FULL_FACTOR.ln()).min(1.0))
+            }
+            None if self.line.sign == '+' => (&recogniser.lowers, recogniser.if_new.then_some(UNCOMPARED)?),
+            None => (&recogniser.lowers, recogniser.if_gone.then_some(UNCOMPARED)?),
+        };
         let has = |words: &[String], wanted: &str| words.iter().any(|word| word.starts_with(wanted));
         // A phrase's last word must be in the name itself; the others may come from around it.
         let names = |phrase: &String| {
@@ -185,19 +225,14 @@ impl<'e> Setting<'e> {
                 .enumerate()
                 .all(|(place, word)| has(&self.name, word) || (place > 0 && has(&self.around, word)))
         };
-        let factor = before.max(after) / before.min(after).max(1e-9);
-        if factor < 1.35
-            || !phrases.iter().any(names)
-            || recogniser.except.iter().any(|word| has(&self.name, word))
-        {
+        if !phrases.iter().any(names) || recogniser.except.iter().any(|word| has(&self.name, word)) {
             return None;
         }
-        let degree = (factor.ln() / FULL_FACTOR.ln()).min(1.0);
         let words =
             words::split(&redact(&self.line.text)).into_iter().chain(self.around.iter().cloned()).collect();
         Some(Finding {
             degree,
-            values: Some(self.values.clone()),
+            values: self.values.clone(),
             words,
             ..Finding::new(Tie::Effect, self.edit, self.hunk, self.line)
         })

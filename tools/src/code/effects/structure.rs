@@ -24,10 +24,10 @@ const LOCKS: [&str; 9] = [
     "withlock",
 ];
 const UNLOCKS: [&str; 3] = ["unlock(", "release(", "release;"];
-const ACQUIRES: [&str; 16] = [
+const ACQUIRES: [&str; 18] = [
     ".borrow(", ".getresource()", "pool.get(", "getconn", ".acquire(", "pool.connect(", ".checkout",
     ".querycontext(", "db.query(ctx", "rows, err", ".conn(ctx", ".begin", "open(", "resp, err",
-    "inputstream(", "getclient(",
+    "inputstream(", "getclient(", "openfile(", "os.create(",
 ];
 const RELEASES: [&str; 9] = [
     "pool.put(", "close(", ".close", "release(", "putconn", "checkin", ".dispose(", ".rollback(",
@@ -70,6 +70,7 @@ pub enum Structure {
     BlockingInAsync,
     /// The first number of a dependency's version rises.
     MajorUpgrade,
+    VariableRenamed,
 }
 
 /// A changed function, before and after.
@@ -85,6 +86,7 @@ impl Structure {
         match self {
             Self::RouteRemoved => return removed_route(edit, scene).into_iter().collect(),
             Self::MajorUpgrade => return super::upgrades::major(edit).into_iter().collect(),
+            Self::VariableRenamed => return super::environment::renamed(edit).into_iter().collect(),
             _ => {}
         }
         // PHP runs a script's top level for each request.
@@ -141,7 +143,7 @@ impl Structure {
                 Self::BlockingInAsync => {
                     io_lines(&unawaited(&function.new)) > io_lines(&unawaited(&function.old))
                 }
-                Self::RouteRemoved | Self::MajorUpgrade => false,
+                Self::RouteRemoved | Self::MajorUpgrade | Self::VariableRenamed => false,
                 // A pool's own functions hand a connection on.
                 Self::ReleaseMissed => {
                     !(mentions(&name.to_lowercase(), &HANDS_ON) && function.old.is_empty())
@@ -172,9 +174,11 @@ impl Structure {
                 mentions(&lower, if line.sign == '+' { &ACQUIRES[..] } else { &RELEASES[..] })
             }
             Self::UnboundedGrowth => line.sign == '+' && mentions(&lower, &GROWS),
-            Self::LoopsNested | Self::RouteRemoved | Self::KeysDiverge | Self::MajorUpgrade => {
-                line.sign == '+'
-            }
+            Self::LoopsNested
+            | Self::RouteRemoved
+            | Self::KeysDiverge
+            | Self::MajorUpgrade
+            | Self::VariableRenamed => line.sign == '+',
             Self::LoggingInLoop => line.sign == '+' && is_logging(&line.text),
             Self::WorkUnderLock => line.sign == '+' && mentions(&lower, &LOCKS),
             Self::IoInLoop | Self::IoAdded | Self::BlockingInAsync => line.sign == '+' && does_io(&line.text),

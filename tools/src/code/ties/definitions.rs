@@ -7,13 +7,15 @@ use regex::Regex;
 use super::{Finding, Scene, Site};
 use crate::code::{
     Leads, Tie,
-    edit::{Edit, Hunk, Line, essence},
+    edit::{Edit, FileKind, Hunk, Line, essence},
     outline::is_constructor,
     words,
 };
 
 /// Each has a word that is quick to look for, and the groups `name` and, where the error tells, `owner`.
-const WORDINGS: [(&str, &str); 12] = [
+const WORDINGS: [(&str, &str); 14] = [
+    ("column", r"(?:Unknown column '|no such column: )(?:\w+\.)*(?<name>\w+)"),
+    ("column", r#"column "?(?:\w+\.)*(?<name>\w+)"? (?:of relation \S+ )?does not exist"#),
     ("ey", r#"(?:KeyError: |[Kk]ey not found: |Undefined array key )u?['":](?<name>\w+)"#),
     ("argument", r"(?:(?<owner>\w+)\.)?(?<name>\w+)\(\) (?:takes|missing|got) "),
     ("has no attribute", r"(?<owner>\w+)'(?: object)? has no attribute '(?<name>\w+)"),
@@ -145,5 +147,29 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             ..Finding::new(Tie::Definition, edit, hunk, line)
         })
     };
+    if edit.kind == FileKind::Migration {
+        return scene.misfits.iter().filter_map(|misfit| dropped_column(misfit, edit, changes)).collect();
+    }
     scene.misfits.iter().filter(|misfit| edit.old.contains(&misfit.name)).filter_map(redefined).collect()
+}
+
+/// A migration's line that drops the column, or renames it to something else.
+fn dropped_column<'e>(
+    misfit: &Misfit,
+    edit: &'e Edit,
+    changes: &[(&'e Hunk, &'e Line)],
+) -> Option<Finding<'e>> {
+    let name = misfit.name.to_lowercase();
+    let (hunk, line) = changes.iter().find(|(_, line)| {
+        let lower = line.text.to_lowercase();
+        line.sign == '+'
+            && words::mentions(&lower, &["rename", "drop", "remove"])
+            && words::identifiers(&lower).any(|(at, word)| word == name && !lower[..at].ends_with(" to "))
+    })?;
+    Some(Finding {
+        degree: misfit.degree,
+        subject: misfit.name.clone(),
+        error: Some(misfit.error),
+        ..Finding::new(Tie::Definition, edit, hunk, line)
+    })
 }

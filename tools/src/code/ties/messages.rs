@@ -22,7 +22,7 @@ const BROKEN_INTERFACE: [&str; 16] = [
 ];
 const UNKNOWN_NAME: [&str; 3] = ["KeyError", "NameError", "ReferenceError"];
 /// A shorter phrase could be in any code.
-const SHORTEST_PHRASE: usize = 14;
+const SHORTEST_PHRASE: usize = 12;
 
 /// The identifiers in the errors and on their failing lines, and how telling each is.
 pub fn identifiers(leads: &Leads, sites: &[Site]) -> HashMap<String, (String, f64, usize)> {
@@ -144,12 +144,16 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             .split(ANY_WORD)
             .flat_map(|part| part.split([':', '\'', '"', '=', '(', ')', '[', ']']))
             .map(str::trim)
-            .filter(|phrase| phrase.len() >= SHORTEST_PHRASE && phrase.contains(' '));
-        let written = phrases.filter(|phrase| !edit.old.contains(phrase)).find_map(|phrase| {
+            .filter(|phrase| phrase.len() >= SHORTEST_PHRASE && phrase.contains([' ', '_']));
+        let written = phrases.clone().filter(|phrase| !edit.old.contains(phrase)).find_map(|phrase| {
             Some((phrase, changes.iter().find(|(_, line)| line.sign == '+' && line.text.contains(phrase))?))
         });
         // An error with a trace was worded in one of its files, or else by the runtime.
         let mut sites = scene.sites.iter().filter(|site| Some(site.error) == error).peekable();
+        if sites.peek().is_none() {
+            let reported = phrases.take(3).find_map(|phrase| leading_up_to(phrase, edit, changes));
+            found.extend(reported.map(|finding| Finding { error, ..finding }));
+        }
         let raised_here =
             sites.peek().is_none() || sites.any(|site| site.path == scene.deployed_path(&edit.path));
         let degree = if raised_here { 1.0 } else { 0.35 };
@@ -175,6 +179,19 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
         }));
     }
     found
+}
+
+/// A change above the line that logs the phrase, in the same function.
+fn leading_up_to<'e>(phrase: &str, edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)]) -> Option<Finding<'e>> {
+    let logs_it = |text: &str| text.lines().position(|line| line.contains(phrase));
+    let places = [logs_it(&edit.old)?, logs_it(&edit.new)?];
+    let function = &edit.outlines()[1].enclosing(places[1])?.name;
+    let (hunk, line) = changes.iter().find(|(_, line)| {
+        !line.slight
+            && line.number < places[usize::from(line.sign == '+')]
+            && edit.function_of(line) == Some(function)
+    })?;
+    Some(Finding { subject: function.clone(), ..Finding::new(Tie::Reporter, edit, hunk, line) })
 }
 
 /// A file, host or key that an error says is missing, and that the commit stopped naming.
