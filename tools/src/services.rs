@@ -39,7 +39,7 @@ pub fn is_proxy(service: &str) -> bool {
 
 /// The machine itself, which tells what happens to the processes on it.
 pub fn is_host(service: &str) -> bool {
-    matches!(service, "kernel" | "systemd" | "kubelet" | "containerd" | "dockerd")
+    matches!(service, "kernel" | "systemd" | "supervisord" | "kubelet" | "containerd" | "dockerd")
 }
 
 /// A program that deploys services, and is none itself.

@@ -18,6 +18,9 @@ use crate::{
     say::{self, quote},
 };
 
+/// In lines that matter.
+const SMALL: usize = 15;
+
 /// What a tie of full degree is worth, and how to say it.
 fn tie(link: &Link) -> Option<(f64, String)> {
     let subject = quote(&link.subject);
@@ -26,6 +29,7 @@ fn tie(link: &Link) -> Option<(f64, String)> {
         Tie::BesideLine => (6.0, format!("changed code beside {subject}, a line in the stack trace")),
         Tie::Function => (5.2, format!("changed {subject}, a function in the stack trace")),
         Tie::Callee => (4.8, format!("changed {subject}, which the failing code had just called")),
+        Tie::Caller => (6.0, format!("changed how {subject} is called, where the stack trace ends")),
         Tie::File => (3.0, format!("changed {subject}, a file in the stack trace")),
         Tie::Identifier => {
             (5.5, format!("changed code that has to do with {subject}, a name in the error or on its line"))
@@ -60,6 +64,7 @@ fn is_circumstantial(tie: Tie) -> bool {
         Tie::BesideLine
             | Tie::Function
             | Tie::Callee
+            | Tie::Caller
             | Tie::File
             | Tie::Identifier
             | Tie::Setting
@@ -78,6 +83,13 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
             suspect.alibi != Some(Alibi::Undone) && seen.insert((&deploy.service, &suspect.commit))
         }) {
             let mut weights = evidence(case, deploy, suspect, shipment.code_files);
+            if deploy.widened {
+                // A large commit does a little of everything, but a small one's known effect is no chance.
+                let is_chance = |weight: &&mut Weight| {
+                    weight.value > 0.0 && (weight.pattern.is_none() || suspect.size > SMALL)
+                };
+                weights.iter_mut().filter(is_chance).for_each(|weight| weight.value *= freshness(place));
+            }
             weights.extend(reverted(case, suspect));
             let slow = weights
                 .iter()
@@ -126,6 +138,12 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
         }
     }
     scales.0.extend(best.into_values());
+}
+
+/// How much a commit's ties count where nothing tells which commits are new. Some commit wrote each line of any trace,
+/// and one that is further back than a usual release has probably been live for long.
+fn freshness(place: usize) -> f64 {
+    (1.0 - 0.06 * (place as f64 - 8.0)).clamp(0.35, 1.0)
 }
 
 /// Not enough by itself to accuse a commit, since the restart that came with the revert may have been the cure.
@@ -289,6 +307,9 @@ fn effect<'a>(
             && tie.error.as_ref() == Some(&symptom.subject)
     };
     value += 1.4 * f64::from(suspect.links.iter().any(crashed_here));
+    // So does a change to the very call at which the trace is cut off.
+    let cut_here = |tie: &Link| tie.tie == Tie::Caller && tie.excerpt == link.excerpt;
+    value += 5.0 * f64::from(suspect.links.iter().any(cut_here));
     let mut does = pattern.title.clone();
     if let Some(values) = &link.values {
         does += &format!(": {} became {}", quote(&values.before_text), quote(&values.after_text));

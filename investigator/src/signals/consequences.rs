@@ -40,7 +40,7 @@ pub(super) fn weigh(case: &Case, scales: &mut Scales) {
         Candidate::Own(Cause::Resource) if at_once => best - 1.5,
         // The wait counts against the release elsewhere, but is what a leak would do.
         Candidate::Own(Cause::Resource) if deploys::healthy_for(case, deploy.finished) < BUILD_UP => {
-            best + 0.5
+            best + 1.0
         }
         Candidate::Neighbour(peer) if at_once && !has_own_word(peer) => best - 2.5,
         _ => return,

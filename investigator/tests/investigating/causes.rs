@@ -2,7 +2,7 @@
 
 use coroner_investigator::{
     agents::Agents,
-    report::{Cause, Outcome, Report},
+    report::{Cause, Outcome},
     request::Request,
 };
 
@@ -16,23 +16,13 @@ fn after_an_innocent_deploy() -> Scene {
     scene
 }
 
-#[track_caller]
-fn assert_finds(report: &Report, cause: Cause, service: &str) {
-    let top = &report.hypotheses[0];
-    assert_eq!(
-        (report.outcome, top.cause, top.service.as_deref(), &top.commit),
-        (Outcome::CauseFound, cause, Some(service), &None),
-        "{}",
-        report.postmortem
-    );
-}
-
 #[test]
 fn errors_name_the_dependency_or_the_resource() {
     for (error, cause, service) in [
         ("ERROR dial tcp: lookup rates.internal: no such host", Cause::Dependency, "rates"),
         ("ERROR Get \"https://tax.example.com/v1\": x509: certificate has expired", Cause::Dependency, "tax"),
         ("ERROR pq: terminating connection due to administrator command", Cause::Dependency, "postgresql"),
+        ("ERROR pq: cannot execute UPDATE in a read-only transaction", Cause::Dependency, "postgresql"),
         ("ERROR write /data/receipts: no space left on device", Cause::Resource, "shop"),
     ] {
         let scene = after_an_innocent_deploy();

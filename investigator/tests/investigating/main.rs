@@ -4,5 +4,7 @@ mod causes;
 mod critic;
 mod engine;
 mod patterns;
+mod restraint;
 mod scene;
+mod services;
 mod suspects;

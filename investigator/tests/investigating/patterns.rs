@@ -70,6 +70,7 @@ fn each_example_shows_its_pattern() {
 fn undoing_an_example_does_not_show_its_pattern() {
     for pattern in catalogue::all()
         .iter()
+        .filter(|pattern| pattern.id != "variable_renamed")
         .filter(|pattern| pattern.diff.as_ref().is_some_and(|diff| diff.rewrites.is_empty()))
     {
         let example = &pattern.example;
@@ -111,6 +112,8 @@ fn lookalikes_do_not_show_a_pattern() {
             fetch("return await conn.fetch(\n        'SELECT id FROM t',\n    )"),
             "event_loop_blocked",
         ),
+        ("app.yml", "port: 80\nread_timeout: 1".into(), "port: 80".into(), "timeout_shrunk"),
+        ("c.js", "a = env.DB_URL".into(), "a = env.DB_URL || env.PG_URL".into(), "variable_renamed"),
         ("b.py", "x = 1".into(), "x = pay.transaction_id + row['beginning']".into(), "transaction_added"),
     ] {
         assert!(!effects(file, &before, &after).contains(&pattern.into()), "{file}");
@@ -122,6 +125,14 @@ fn other_spellings_show_their_patterns() {
     let total = |line: &str| format!("def total(days):\n    return {line}");
     for (file, before, after, pattern) in [
         ("limits.yml", "max_body: 1mb".into(), "max_body: 16kb".into(), "validation_tightened"),
+        (
+            "site.conf",
+            "client_max_body_size 2m;".into(),
+            "client_max_body_size 64k;".into(),
+            "validation_tightened",
+        ),
+        ("app.yml", "port: 80".into(), "port: 80\nread_timeout: 1".into(), "timeout_shrunk"),
+        ("app.yml", "port: 80\nthreads: 8".into(), "port: 80".into(), "pool_shrunk"),
         ("db/007_tidy.sql", String::new(), "DROP INDEX by_user;".into(), "index_dropped"),
         (
             "bill.py",

@@ -4,7 +4,7 @@ use std::{fmt::Write, sync::Arc};
 
 use coroner_investigator::{
     agents::{Agents, Crew},
-    report::{Outcome, Report},
+    report::{Cause, Outcome, Report},
     request::Request,
     run::{Ending, Engine, Entry, Limits, Run},
 };
@@ -175,6 +175,17 @@ pub fn assert_accuses(report: &Report, culprit: Oid) {
 pub fn assert_accuses_no_commit(report: &Report) {
     assert!(
         report.outcome != Outcome::CauseFound || report.hypotheses[0].commit.is_none(),
+        "{}",
+        report.postmortem
+    );
+}
+
+#[track_caller]
+pub fn assert_finds(report: &Report, cause: Cause, service: &str) {
+    let top = &report.hypotheses[0];
+    assert_eq!(
+        (report.outcome, top.cause, top.service.as_deref(), &top.commit),
+        (Outcome::CauseFound, cause, Some(service), &None),
         "{}",
         report.postmortem
     );

@@ -68,6 +68,8 @@ pub enum Tie {
     Function,
     /// It changed a function that one of those had called.
     Callee,
+    /// It changed a call to the outermost function of a trace that is cut short.
+    Caller,
     File,
     /// It changed a setting or constant that a line of the trace reads.
     Setting,

@@ -42,7 +42,7 @@ const WORDS: [(Resource, &[&str]); 13] = [
     (Resource::Latency, &["latency", "duration", "response time", "p50", "p9"]),
     (Resource::Errors, &["error", "5xx", "fail"]),
     (Resource::Connections, &["pool", "connections", "conns", "threads", "goroutines"]),
-    (Resource::Backlog, &["queue", "lag ", "backlog"]),
+    (Resource::Backlog, &["queue", "lag ", "backlog", "waiting", "pending"]),
     (Resource::CacheMisses, &["cache miss", "cache hit", "hit rat"]),
     (Resource::Queries, &["queries"]),
     (Resource::Calls, &["calls"]),

@@ -150,8 +150,11 @@ impl Measurements {
             .or(busiest)
             .unwrap_or_default();
 
-        let is_part = |name: &&&str| !weights.contains_key(&*service) && services::is_part_of(name, &service);
-        let parts: Vec<String> = weights.keys().filter(is_part).map(|name| (*name).to_owned()).collect();
+        // A deploy log may go by the service's name where nothing else does.
+        let mut parts = weights.clone();
+        parts.retain(|name, _| services::is_part_of(name, &service));
+        let is_made_up = 100 * weights.get(&*service).unwrap_or(&0) < parts.values().sum();
+        let parts: Vec<String> = parts.into_keys().filter(|_| is_made_up).map(String::from).collect();
 
         let (activity, calls) = (Activity::of(summary, covered), Calls::of(&summary.journeys));
         let mut measurements = Self {

@@ -175,12 +175,9 @@ impl<'a> Selector<'a> {
                     && onset::is_blip(series.first().time, Some(series.last_time()), restarts))
         };
         // Some frameworks call any unhandled exception fatal, and go on serving.
-        let last_request = self
-            .requests
-            .iter()
-            .filter(|series| found.is_own(&series.key.service))
-            .map(Series::last_time)
-            .max();
+        let requests = self.requests.iter().filter(|series| found.is_own(&series.key.service));
+        let first_request = requests.clone().map(|series| series.first().time).min();
+        let last_request = requests.map(Series::last_time).max();
         let fell_silent = |time: Micros| {
             last_request
                 .is_none_or(|last| last < time + SECOND && time + 10 * SECOND < found.at.max(covered.until))
@@ -191,6 +188,8 @@ impl<'a> Selector<'a> {
             (first, is_fatal) if crate::frames::has_frames(first.detail().as_bytes()) => {
                 fell_silent(first.time) || (is_fatal && restarted(first.time))
             }
+            // Some programs call their warnings at start-up critical.
+            (first, _) if first_request.is_some_and(|served| first.time < served) => false,
             (_, is_fatal) => is_fatal || died(series),
         };
         let onset =

@@ -70,6 +70,11 @@ fn additions<'a>(line: &'a [u8], mut from: usize, keys: &mut Keys, fields: &mut 
         let digits = run_end(word, 0, |byte| byte.is_ascii_digit());
         let decimals = run_end(word, digits + 1, |byte| byte.is_ascii_digit());
         match word.get(digits) {
+            _ if digits > 0
+                && line.get(end..).is_some_and(|rest| rest == b" ms" || rest.starts_with(b" ms ")) =>
+            {
+                fields.offer(ranked(4, Some(Unit::Ms)), word);
+            }
             Some(b'.') if digits > 0 && decimals == word.len() && decimals > digits + 1 => {
                 fields.offer(ranked(3, Some(Unit::S)), word);
             }

@@ -19,6 +19,8 @@ use crate::{
 
 /// Frames further out than this are the same in every trace.
 const MOST_SITES: usize = 12;
+/// A trace of no more frames than this may not have reached the start of the call.
+const CUT_SHORT: usize = 4;
 /// Changes within this many lines of a frame's line are beside it.
 const BESIDE: usize = 3;
 /// The least degree of a line that makes a call which its file did not make before.
@@ -380,6 +382,14 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
                     || add(Tie::Function, &site.function, &|line| in_function(line).then_some(weight))
                     || add(Tie::File, &site.path, &|_| Some(site.weight()));
             }
+        }
+        // The trace of a promise that nothing awaits lacks its caller.
+        let frames = &scene.leads.errors[site.error].trace.frames;
+        if frames.last().is_some_and(|frame| frame.function == site.function) && frames.len() <= CUT_SHORT {
+            add(Tie::Caller, &site.function, &|line| {
+                let calls_it = calls(&line.text, path).any(|name| name == site.function);
+                (calls_it && edit.function_of(line) != Some(&site.function)).then(|| site.weight())
+            });
         }
         if site.depth < 4 && matches!(edit.kind, FileKind::Config | FileKind::Code) {
             add(Tie::Setting, &site.describe(), &|line| {
