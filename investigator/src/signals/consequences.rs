@@ -53,7 +53,7 @@ fn within_peer(case: &Case, scales: &mut Scales, peer: &str, evidence: f64) {
     for service in case.measured.below(peer).into_iter().chain([peer]) {
         match latest(case, scales, service).filter(|(index, _)| case.history.deploys[*index].1.is_some()) {
             Some((index, deploy)) if !deploys::is_delayed(case, deploy) => {
-                share(scales, index, evidence - 3.0)
+                share(scales, index, evidence - 2.0)
             }
             Some((index, deploy))
                 if service == peer && deploys::healthy_for(case, deploy.finished) < BUILD_UP =>

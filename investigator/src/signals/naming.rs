@@ -94,9 +94,8 @@ fn in_field(record: &str) -> Option<String> {
 
 /// The subject of a clause such as `billing answered 503`.
 fn answerer(message: &str) -> Option<String> {
-    const VERBS: [&str; 5] = [" answered ", " responded ", " replied ", " returned ", " did not answer"];
-    const ANYONE: &str =
-        "server service upstream backend api request call it endpoint remote host peer client get post";
+    const VERBS: [&str; 4] = [" answered ", " responded ", " replied ", " did not answer"];
+    const ANYONE: &str = "server service upstream backend api request call it endpoint remote host peer client handler get post";
     let before = VERBS.iter().find_map(|verb| Some(message.split_once(verb)?.0))?;
     let clause = before.rsplit([':', '(', '"', '\n']).next()?.trim();
     let is_name = clause.chars().all(|c| c.is_ascii_alphabetic() || c == '-') && clause.len() > 2;

@@ -47,6 +47,46 @@ fn a_call_that_is_no_longer_awaited_outweighs_a_touch_to_the_line_that_throws() 
     assert_eq!(scene.report().hypotheses[0].commit, Some(culprit.to_string()));
 }
 
+#[test]
+fn a_change_that_only_resembles_a_cause_is_not_accused() {
+    let report = |line: &str| format!("def report(row):\n    return {line}\n");
+    for (file, before, after, error) in [
+        (
+            "report.py",
+            report("row.id"),
+            report("row.shipping_address"),
+            "checkout failed: shipping_address: must be present",
+        ),
+        (
+            "log.js",
+            "level = env.LOG_LEVEL\n".into(),
+            "level = env.APP_LOG_LEVEL\n".into(),
+            "connect ECONNREFUSED 192.0.2.4:6379",
+        ),
+        (
+            "app.yml",
+            "port: 80\n".into(),
+            "port: 80\nthumbnail_workers: 64\n".into(),
+            "QueuePool limit of size 5 reached",
+        ),
+        (
+            "migrations/002.sql",
+            "-- Invoices\n".into(),
+            "ALTER TABLE invoices ALTER COLUMN total DROP NOT NULL;\n".into(),
+            "column carts.total does not exist",
+        ),
+    ] {
+        let mut scene = Scene::new();
+        let first = scene.commit(&[(file, &before)]);
+        scene.deploy(-3000, first);
+        let release = scene.commit(&[(file, &after)]);
+        scene.deploy(0, release);
+        scene.healthy(-30..0);
+        scene.failing(0..10, &format!("ERROR {error}"));
+        assert_accuses_no_commit(&scene.report());
+    }
+}
+
 fn asked(scene: &Scene, sentence: &str) -> Report {
     let mut request = Request { description: sentence.into(), ..scene.request() };
     request.claims.about_latency = sentence.contains("slow");
@@ -60,6 +100,8 @@ fn a_critical_line_before_the_first_request_is_no_crash() {
     scene.log("shop.log", -21, "CRITICAL running as root");
     scene.healthy(-20..0);
     assert_eq!(asked(&scene, "is it down?").outcome, Outcome::NoIncident);
+    scene.log("shop.log", -2, "CRITICAL running as root");
+    assert_eq!(asked(&scene, "is it down?").outcome, Outcome::Inconclusive);
 }
 
 #[test]

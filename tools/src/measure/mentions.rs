@@ -71,17 +71,21 @@ pub fn all(summary: &Summary, logs: &Logs) -> Vec<Mention> {
     mentions
 }
 
-/// The places of the records at which a flag that is only reported reads otherwise than before. One that keeps
-/// doing so differs by user.
+/// The places of the records at which a flag that is only reported comes to read otherwise, and stays so.
 fn flips(notices: &[Notice]) -> BTreeSet<usize> {
+    const FOR_WHOM: [&str; 5] = ["user", "account", "tenant", "customer", "context"];
     let mut readings = BTreeMap::<(&str, &str), Vec<(usize, bool)>>::new();
     for (place, notice) in notices.iter().enumerate().filter(|(_, notice)| !notice.flag.is_empty()) {
-        let is_on = words::split(&notice.sample.raw()).iter().any(|word| word == "true" || word == "on");
-        readings.entry((&notice.service, &notice.flag)).or_default().push((place, is_on));
+        let said = words::split(&notice.sample.raw());
+        let mut after_name = said.iter().skip_while(|word| !word.starts_with("flag"));
+        let value = after_name.find(|word| ["true", "false", "on", "off"].contains(&word.as_str()));
+        if let Some(value) = value.filter(|_| !said.iter().any(|word| FOR_WHOM.contains(&&**word))) {
+            let is_on = value == "true" || value == "on";
+            readings.entry((&notice.service, &notice.flag)).or_default().push((place, is_on));
+        }
     }
     readings.values_mut().for_each(|readings| readings.dedup_by_key(|(_, is_on)| *is_on));
-    let steady = readings.into_values().filter(|readings| readings.len() <= 3);
-    steady.flat_map(|readings| readings.into_iter().skip(1).map(|(place, _)| place)).collect()
+    readings.into_values().filter(|readings| readings.len() == 2).map(|readings| readings[1].0).collect()
 }
 
 fn mention(notice: &Notice, is_flip: bool, known: &BTreeSet<&str>, logs: &Logs) -> Option<Mention> {
@@ -144,8 +148,10 @@ fn mention(notice: &Notice, is_flip: bool, known: &BTreeSet<&str>, logs: &Logs) 
         {
             Act::Started
         }
-        () if says(&[" shutting down ", " graceful", " sigterm ", " signal term "])
-            || [" stopping ", " stopped "].iter().any(|word| said.starts_with(word)) =>
+        () if says(&[" sigterm ", " signal term ", " graceful shutdown ", " gracefully stopping "])
+            || said == " shutting down "
+            || (says(&[" shutting down ", " stopping ", " stopped "])
+                && says(&[" server ", " application ", " master "])) =>
         {
             Act::Stopping
         }

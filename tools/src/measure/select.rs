@@ -189,7 +189,13 @@ impl<'a> Selector<'a> {
                 fell_silent(first.time) || (is_fatal && restarted(first.time))
             }
             // Some programs call their warnings at start-up critical.
-            (first, _) if first_request.is_some_and(|served| first.time < served) => false,
+            (first, true)
+                if series.count() == 1
+                    && first_request
+                        .is_some_and(|served| (served - MINUTE..served).contains(&first.time)) =>
+            {
+                false
+            }
             (_, is_fatal) => is_fatal || died(series),
         };
         let onset =

@@ -12,7 +12,7 @@ use crate::{
 };
 
 static TELLING: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "deploy|release|roll|revision|version|flag|toggle|migrat|start|stop|shut|term|boot|listening|ready to|reload|upgrad|image|canary|build";
+    let words = "deploy|release|roll|revision|version|flag|toggle|migrat|start|^stopp|shutting down|graceful|sigterm|signal..?term|boot|listening|ready to|reload|upgrad|image|canary|build";
     Regex::new(words).expect("a valid pattern")
 });
 /// A line that recurs more often than this tells of routine work.

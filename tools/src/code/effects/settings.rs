@@ -12,8 +12,8 @@ use crate::redact::redact;
 
 /// A change by this factor has the effect in full.
 const FULL_FACTOR: f64 = 4.0;
-/// How much it says that a setting is new or gone, with no telling what its default is.
-const UNCOMPARED: f64 = 0.55;
+/// How much it says that a setting is new or gone, with no telling what its default is: a lead, and no more.
+const UNCOMPARED: f64 = 0.4;
 const SECONDS: [(&str, f64); 4] = [
     ("ms millis millisecond milliseconds msec", 0.001),
     ("s sec secs second seconds", 1.0),

@@ -159,12 +159,15 @@ fn dropped_column<'e>(
     edit: &'e Edit,
     changes: &[(&'e Hunk, &'e Line)],
 ) -> Option<Finding<'e>> {
-    let name = misfit.name.to_lowercase();
+    static GONE: LazyLock<Regex> = LazyLock::new(|| {
+        let sql = r"(?:drop|rename)\s+(?:column\s+)?(?:if\s+exists\s+)?";
+        let calls = r"(?:remove|rename|drop)_column\W+\w+\W+|(?:drop|rename)column\W+";
+        Regex::new(&format!(r#"(?i-u)(?:{sql}["`]?|{calls})(\w+)"#).replace(r"\W", "[[:punct:] ]"))
+            .expect("a valid pattern")
+    });
     let (hunk, line) = changes.iter().find(|(_, line)| {
-        let lower = line.text.to_lowercase();
         line.sign == '+'
-            && words::mentions(&lower, &["rename", "drop", "remove"])
-            && words::identifiers(&lower).any(|(at, word)| word == name && !lower[..at].ends_with(" to "))
+            && GONE.captures_iter(&line.text).any(|found| found[1].eq_ignore_ascii_case(&misfit.name))
     })?;
     Some(Finding {
         degree: misfit.degree,

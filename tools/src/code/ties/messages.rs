@@ -7,6 +7,7 @@ use crate::{
     code::{
         Leads, Tie,
         edit::{Edit, FileKind, Hunk, Line},
+        likeness::is_logging,
         words,
     },
     parse::squash,
@@ -146,7 +147,7 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
             .map(str::trim)
             .filter(|phrase| phrase.len() >= SHORTEST_PHRASE && phrase.contains([' ', '_']));
         let written = phrases.clone().filter(|phrase| !edit.old.contains(phrase)).find_map(|phrase| {
-            Some((phrase, changes.iter().find(|(_, line)| line.sign == '+' && line.text.contains(phrase))?))
+            Some((phrase, changes.iter().find(|(_, line)| line.sign == '+' && says(&line.text, phrase))?))
         });
         // An error with a trace was worded in one of its files, or else by the runtime.
         let mut sites = scene.sites.iter().filter(|site| Some(site.error) == error).peekable();
@@ -181,9 +182,17 @@ pub fn find<'e>(edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)], scene: &Scene)
     found
 }
 
+/// A single word is as likely a field's name, unless it is all that the line logs.
+fn says(line: &str, phrase: &str) -> bool {
+    let is_logged = || {
+        is_logging(line) && ['"', '\''].iter().any(|quote| line.contains(&format!("({quote}{phrase}{quote}")))
+    };
+    line.contains(phrase) && (phrase.contains(' ') || is_logged())
+}
+
 /// A change above the line that logs the phrase, in the same function.
 fn leading_up_to<'e>(phrase: &str, edit: &'e Edit, changes: &[(&'e Hunk, &'e Line)]) -> Option<Finding<'e>> {
-    let logs_it = |text: &str| text.lines().position(|line| line.contains(phrase));
+    let logs_it = |text: &str| text.lines().position(|line| says(line, phrase));
     let places = [logs_it(&edit.old)?, logs_it(&edit.new)?];
     let function = &edit.outlines()[1].enclosing(places[1])?.name;
     let (hunk, line) = changes.iter().find(|(_, line)| {
