@@ -39,6 +39,8 @@ def write_incident(coroner: str, folder: Path, copies: int, files: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"def step{number}(order):\n    return order.total + {number}\n" * 40)
     git = ["git", "-C", str(repo), "-c", "user.name=Simulated", "-c", "user.email=s@example.invalid"]
+    # Packing in the background would collide with the packing below.
+    git += ["-c", "gc.auto=0", "-c", "maintenance.auto=false"]
     for words in (
         ["add", "."],
         ["commit", "--quiet", "--allow-empty", "--message=More"],
