@@ -12,9 +12,7 @@ use crate::{
 };
 
 /// The confidence at which a theory is named as the cause.
-const SURE: f64 = 0.7;
-/// A wrong accusation costs more than any other mistake.
-const SURE_OF_A_COMMIT: f64 = 0.8;
+const SURE: f64 = 0.8;
 /// A commit is accused only on a tie of this weight. Being the only one shipped is not enough.
 const SPECIFIC: f64 = 4.2;
 const MOST_CITED: usize = 5;
@@ -163,10 +161,7 @@ impl Theory {
     }
 
     pub fn is_sure(&self) -> bool {
-        match self.commit {
-            Some(_) => self.confidence >= SURE_OF_A_COMMIT && self.diagnosis_weight >= SPECIFIC,
-            None => self.confidence >= SURE,
-        }
+        self.confidence >= SURE && (self.commit.is_none() || self.diagnosis_weight >= SPECIFIC)
     }
 
     pub fn hypothesis(&self, ledger: &mut Ledger) -> Hypothesis {
