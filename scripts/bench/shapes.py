@@ -73,6 +73,11 @@ def long_messages(request: Request, rng: random.Random) -> str:
     return flat(request, rng).replace("request finished", f'{message} \\"quoted\\"')
 
 
+def docker(request: Request, rng: random.Random) -> str:
+    record = {"log": flat(request, rng) + "\n", "stream": "stdout", "time": f"{request.time[:-1]}000000Z"}
+    return json.dumps(record, separators=(",", ":"))
+
+
 def logfmt(request: Request, _: random.Random) -> str:
     return (
         f"time={request.time} level=info service=shop request_id={request.id} method=GET "
@@ -130,7 +135,7 @@ def distinct(request: Request, rng: random.Random) -> str:
 
 SHAPES: dict[str, Shape] = {
     shape.__name__: shape
-    for shape in (flat, shuffled, nested, long_messages, mixed, logfmt, nginx, text, errors, distinct)
+    for shape in (flat, shuffled, nested, long_messages, docker, mixed, logfmt, nginx, text, errors, distinct)
 }
 
 

@@ -19,13 +19,22 @@ from run import cost, iso, median
 
 SOURCES = {
     "Loki": "{ loki = 'URL', query = '{app=\"shop\"}' }",
+    "Loki, 20 pods": "{ loki = 'URL', query = '{pod=~\"shop-.+\"}' }",
     "Elasticsearch": "{ elasticsearch = 'URL', index = 'logs', time_field = 'time' }",
+    "Elasticsearch, raw lines": (
+        "{ elasticsearch = 'URL', index = 'logs', time_field = 'time', "
+        "line_field = 'message', stream_field = 'log.file.path' }"
+    ),
     "Kubernetes": "{ kubernetes = 'URL', namespace = 'shop', selector = 'app=shop' }",
 }
 
 
 def nanos(time: str) -> int:
     return round(datetime.fromisoformat(time).timestamp() * 1000) * 10**6
+
+
+def shipped(line: str) -> str:
+    return f'{{"log":{{"file":{{"path":"/var/log/shop.log"}}}},"message":{json.dumps(line)}}}'
 
 
 @dataclass
@@ -42,8 +51,13 @@ class Store:
 
     def loki(self, query: dict[str, str]) -> str:
         page = self.places(int(query["start"]), int(query["end"]), query["direction"] == "forward")
-        values = [[str(self.times[place]), self.lines[place]] for place in page[: int(query["limit"])]]
-        streams = [{"stream": {"app": "shop"}, "values": values}]
+        pods = 20 if "pod" in query["query"] else 1
+        values: list[list[list[str]]] = [[] for _ in range(pods)]
+        for place in page[: int(query["limit"])]:
+            values[place % pods].append([str(self.times[place]), self.lines[place]])
+        streams = [
+            {"stream": {"app": "shop", "pod": f"shop-{pod}"}, "values": own} for pod, own in enumerate(values)
+        ]
         return json.dumps({"data": {"resultType": "streams", "result": streams}}, separators=(",", ":"))
 
     def elasticsearch(self, body: bytes) -> str:
@@ -53,8 +67,9 @@ class Store:
             nanos(bounds["gte"]), nanos(bounds["lt"]), search["sort"][0]["time"]["order"] == "asc"
         )
         start = page.index(search["search_after"][1]) + 1 if "search_after" in search else 0
+        document = str if search["_source"] is True else shipped
         hits = (
-            f'{{"_source":{self.lines[n]},"sort":[{self.times[n]},{n}]}}'
+            f'{{"_source":{document(self.lines[n])},"sort":[{self.times[n]},{n}]}}'
             for n in page[start:][: search["size"]]
         )
         return f'{{"timed_out":false,"_shards":{{"failed":0}},"hits":{{"hits":[{",".join(hits)}]}}}}'
@@ -95,12 +110,6 @@ def compare(coroner: str, folder: Path, count: int) -> None:
     server = multiprocessing.Process(target=serve, args=(log, urls), daemon=True)
     server.start()
     url, settings = urls.get(), folder / "sources.toml"
-    services = {"file": json.dumps(str(log))} | {
-        name: source.replace("URL", url) for name, source in SOURCES.items()
-    }
-    settings.write_text(
-        "".join(f"[services.{name.lower()}]\nlogs = [{logs}]\n" for name, logs in services.items())
-    )
     window = [
         "--since",
         iso(shapes.START),
@@ -120,8 +129,10 @@ def compare(coroner: str, folder: Path, count: int) -> None:
         *window,
         "--service",
     ]
-    for name in SOURCES:
-        pairs = [(cost([*command, name.lower()]), cost([*command, "file"])) for _ in range(7)]
+    for name, source in SOURCES.items():
+        logs = {"file": json.dumps(str(log)), "remote": source.replace("URL", url)}
+        settings.write_text("".join(f"[services.{key}]\nlogs = [{place}]\n" for key, place in logs.items()))
+        pairs = [(cost([*command, "remote"]), cost([*command, "file"])) for _ in range(7)]
         remote, file_cost = (median(list(side)) for side in zip(*pairs, strict=True))
         read = [
             sum(source["events"] for source in json.loads(side.output)["sources"])

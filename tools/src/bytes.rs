@@ -54,18 +54,6 @@ pub fn find_byte(bytes: &[u8], from: usize, byte: u8) -> usize {
     find(bytes, from, |chunk| is(chunk, byte))
 }
 
-/// The position of the quote that closes a string whose content starts at `from`.
-#[inline(always)]
-pub fn closing_quote(bytes: &[u8], mut from: usize) -> usize {
-    loop {
-        let at = find(bytes, from, |chunk| is(chunk, b'"') | is(chunk, b'\\'));
-        if bytes.get(at) != Some(&b'\\') {
-            return at;
-        }
-        from = at + 2;
-    }
-}
-
 /// The byte at `index`, or NUL past the end.
 #[inline(always)]
 pub fn at(bytes: &[u8], index: usize) -> u8 {

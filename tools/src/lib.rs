@@ -38,6 +38,7 @@ pub mod measure;
 pub mod parse;
 pub mod process;
 pub mod query;
+mod quoted;
 pub mod redact;
 pub mod remote;
 pub mod rules;

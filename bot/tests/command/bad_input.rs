@@ -11,7 +11,7 @@ fn unusable_input_names_its_cause_and_its_fix() {
         ("--logs empty", 1, "is an empty folder", "point at"),
         ("--logs core", 1, "is a binary file", "export it"),
         ("--logs notes.txt", 1, "has no timestamps", "[[formats]]"),
-        ("--logs logs --at 2020-01-01T00:00Z", 1, "the logs hold 2026-06-06", "check --at"),
+        ("--logs logs --at 2020-01-01T00:00Z", 1, "the logs hold 2026-06-06", "check the time"),
         ("--logs logs --at soon", 2, "is no time", "write one like"),
         ("--logs logs --since 2026-06-09 --until 2026-06-08", 2, "must be before", "--until"),
         ("--logs logs --timeout never", 2, "is no length of time", "30s"),

@@ -80,7 +80,7 @@ pub fn measure(
         let (since, until) =
             (bound(summary.window.since, "their start"), bound(summary.window.until, "their end"));
         let problem = format!(
-            "the logs hold {held}, and nothing from {since} to {until}; check --at, --since and --until, and their time zone"
+            "the logs hold {held}, and nothing from {since} to {until}; check the time that was asked for, and its zone"
         );
         // Lines may still be on their way to the logs, and a source that is down may come back.
         let (now, asked) = (time::now(), summary.window);

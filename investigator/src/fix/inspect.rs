@@ -213,7 +213,7 @@ pub(super) fn review(
     };
     let next = match outcome {
         Outcome::Satisfied => {
-            "Read the diff, then apply it or open a pull request. Nothing has been merged or deployed"
+            "Read the diff, then apply it or open a pull request. Preparing it merged and deployed nothing"
         }
         _ => "It cannot be applied as it is. Read the diff and the evidence",
     };

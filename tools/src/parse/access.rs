@@ -7,7 +7,10 @@ use super::{
     pairs,
     value::{Unit, whole_number},
 };
-use crate::bytes::{at, closing_quote, find, find_byte, is, run_end};
+use crate::{
+    bytes::{at, find, find_byte, is, run_end},
+    quoted::closing_quote,
+};
 
 /// Where the bracketed time lies.
 #[derive(Clone, Copy, Debug)]

@@ -1,7 +1,7 @@
 //! What is peculiar to journald's JSON.
 
 use super::{fields::Fields, names::Role};
-use crate::bytes::closing_quote;
+use crate::quoted::closing_quote;
 
 /// Unless a unit sets its own, the identifier of its lines is the name of the program that it starts.
 const LAUNCHERS: &str = "python java node npm yarn pnpm bun deno ruby bundle puma rails php perl dotnet gunicorn uvicorn \

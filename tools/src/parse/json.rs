@@ -5,7 +5,10 @@ use super::{
     keys::{KeyId, Keys},
     names::Role,
 };
-use crate::bytes::{at, closing_quote, find, is, run_end};
+use crate::{
+    bytes::{at, find, is, run_end},
+    quoted::closing_quote,
+};
 
 /// Objects nested deeper than this are stepped over.
 pub const DEEPEST: usize = 8;
@@ -90,20 +93,25 @@ fn object<'a>(
 }
 
 #[inline(always)]
-fn skip_space(text: &[u8], from: usize) -> usize {
+pub fn skip_space(text: &[u8], from: usize) -> usize {
     run_end(text, from, |byte| byte <= b' ')
 }
 
-fn skip_nested(text: &[u8], mut from: usize) -> Option<usize> {
+/// Where the object or array that starts at `from` ends.
+pub fn skip_nested(text: &[u8], mut from: usize) -> Option<usize> {
     let mut depth = 0usize;
     loop {
         // Setting bit 5 makes square brackets curly.
-        from = find(text, from, |chunk| {
+        let stop = find(text, from, |chunk| {
             let curly = chunk | wide::u8x16::splat(0x20);
-            is(chunk, b'"') | is(curly, b'{') | is(curly, b'}')
+            is(chunk, b'\\') | is(curly, b'{') | is(curly, b'}')
         });
-        match *text.get(from)? {
-            b'"' => from = closing_quote(text, from + 1),
+        // Counting quotes is quicker than stopping at each.
+        let is_quoted = text.get(from..stop)?.iter().fold(false, |is_odd, byte| is_odd ^ (*byte == b'"'));
+        from = stop;
+        match *text.get(stop)? {
+            _ if is_quoted => from = closing_quote(text, stop),
+            b'\\' => {}
             b'{' | b'[' => depth += 1,
             _ if depth == 1 => return Some(from + 1),
             _ => depth -= 1,

@@ -6,7 +6,7 @@ mod fields;
 mod format;
 mod interpret;
 mod journal;
-mod json;
+pub(crate) mod json;
 mod keys;
 mod layouts;
 mod ltsv;

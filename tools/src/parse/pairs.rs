@@ -1,7 +1,10 @@
 //! logfmt: `key=value key="a value"`.
 
 use super::{fields::Fields, keys::Keys, names::Role, value};
-use crate::bytes::{at, closing_quote, find, find_byte, is, run_end};
+use crate::{
+    bytes::{at, find, find_byte, is, run_end},
+    quoted::closing_quote,
+};
 
 #[inline]
 pub fn is_key_byte(byte: u8) -> bool {

@@ -65,7 +65,7 @@ pub fn read(text: &[u8], header: bool, keys: &Keys) -> Reading {
     if let Some(start) = statement {
         let quoted = start > 0 && text[start - 1] == b'"';
         let end = if quoted {
-            crate::bytes::closing_quote(text, start)
+            crate::quoted::closing_quote(text, start)
         } else {
             text.find("  [[").filter(|end| *end > start).unwrap_or(text.len())
         };

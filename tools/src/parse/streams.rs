@@ -99,7 +99,7 @@ impl Reader {
         if let Some(bytes) = journal::listed_bytes(payload) {
             text.extend(bytes);
         } else if fields.escaped {
-            value::unescape(payload, &mut text);
+            crate::quoted::unescape(payload, &mut text);
         } else {
             text.extend_from_slice(payload);
         }
@@ -109,7 +109,7 @@ impl Reader {
             let mut wrapper = Fields::default();
             json::parse(&text, &mut self.core.keys, &mut wrapper);
             inner.clear();
-            value::unescape(wrapper.bytes(Role::Payload), &mut inner);
+            crate::quoted::unescape(wrapper.bytes(Role::Payload), &mut inner);
             drop(wrapper);
             std::mem::swap(&mut text, &mut inner);
             (docker, stderr) = (false, false);
@@ -190,8 +190,8 @@ impl Reader {
         let wrapped = match self.wrapper {
             Some(wrapper) => wrapper.unwrap(line, &mut self.core.clock),
             None => {
-                value::unescape(
-                    line.get(8..crate::bytes::closing_quote(line, 8)).unwrap_or_default(),
+                crate::quoted::unescape(
+                    line.get(8..crate::quoted::closing_quote(line, 8)).unwrap_or_default(),
                     &mut unescaped,
                 );
                 Some(Wrapped {

@@ -1,8 +1,8 @@
-//! Single values: numbers, durations, levels and escaped strings.
+//! Single values: numbers, durations and levels.
 
 use serde::{Deserialize, Serialize};
 
-use crate::bytes::{at, find_byte, run_end};
+use crate::bytes::{at, run_end};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -165,36 +165,6 @@ impl Level {
             }),
         }
     }
-}
-
-/// Appends the text with its JSON escapes resolved.
-pub fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
-    loop {
-        let slash = find_byte(text, 0, b'\\');
-        out.extend_from_slice(&text[..slash]);
-        let Some(&code) = text.get(slash + 1) else { return };
-        text = &text[slash + 2..];
-        match code {
-            b'n' => out.push(b'\n'),
-            b't' => out.push(b'\t'),
-            b'r' => {}
-            b'"' | b'\\' | b'/' => out.push(code),
-            b'u' if let Some(unit) = hex4(text) => {
-                text = &text[4..];
-                let low =
-                    text.strip_prefix(b"\\u").and_then(hex4).filter(|_| (0xd800..0xdc00).contains(&unit));
-                text = &text[low.map_or(0, |_| 6)..];
-                for decoded in char::decode_utf16([unit].into_iter().chain(low)) {
-                    out.extend_from_slice(decoded.unwrap_or('\u{fffd}').encode_utf8(&mut [0; 4]).as_bytes());
-                }
-            }
-            _ => out.extend_from_slice(&[b'\\', code]),
-        }
-    }
-}
-
-fn hex4(text: &[u8]) -> Option<u16> {
-    u16::from_str_radix(str::from_utf8(text.get(..4)?).ok()?, 16).ok()
 }
 
 /// Removes terminal escapes and the NUL bytes that `copytruncate` leaves, and returns the new length.

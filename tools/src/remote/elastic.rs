@@ -1,17 +1,17 @@
 //! Elasticsearch and OpenSearch, paged with `search_after` inside a point in time.
 
-use std::{borrow::Cow, cell::RefCell, collections::BTreeMap};
+use std::{cell::RefCell, collections::BTreeMap};
 
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sonic_rs::{JsonValueTrait, LazyValue};
 
 use super::{
     Fetch, Fetched,
-    http::{self, Client},
+    http::Client,
     labels::{self, Within},
-    paging::{self, Direction, Entry, Pager, Streams},
+    paging::{self, Direction, Entry, NO_LINES, Origin, Page, Pager, Streams},
+    walk::Walk,
 };
 use crate::time::{Window, timestamp};
 
@@ -34,29 +34,18 @@ pub(super) struct Elastic {
     order_field: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default)]
 struct Reply<'a> {
     pit_id: Option<String>,
     timed_out: bool,
-    #[serde(rename = "_shards")]
     shards: Value,
-    #[serde(borrow, default)]
-    hits: Hits<'a>,
-}
-
-#[derive(Default, Deserialize)]
-struct Hits<'a> {
-    #[serde(borrow, default)]
     hits: Vec<Hit<'a>>,
 }
 
-#[derive(Deserialize)]
 struct Hit<'a> {
-    #[serde(borrow, rename = "_source")]
-    source: LazyValue<'a>,
-    /// Passed back untouched, since it holds 64-bit integers.
-    #[serde(borrow)]
-    sort: LazyValue<'a>,
+    entry: Entry,
+    stream: Option<&'a [u8]>,
+    sort: &'a [u8],
 }
 
 struct Cursor<'a> {
@@ -65,7 +54,6 @@ struct Cursor<'a> {
     point: &'a RefCell<String>,
     direction: Direction,
     search: Value,
-    reply: Vec<u8>,
 }
 
 impl Elastic {
@@ -86,7 +74,7 @@ impl Elastic {
         let point = RefCell::new(opened[id].as_str().ok_or("it opened no point in time")?.to_owned());
         let fetched = paging::outwards(fetch, |direction, window| {
             let search = self.search(query.as_deref(), direction, window);
-            Cursor { source: self, client: &client, point: &point, direction, search, reply: Vec::new() }
+            Cursor { source: self, client: &client, point: &point, direction, search }
         });
         let point = if self.opensearch.is_some() { json!([*point.borrow()]) } else { json!(*point.borrow()) };
         // Left open, it expires by itself.
@@ -118,64 +106,106 @@ impl Elastic {
         let source = if self.line_field.is_some() { json!(wanted) } else { json!(true) };
         json!({"size": PAGE, "track_total_hits": false, "query": {"bool": {"filter": filters}}, "sort": sort, "_source": source})
     }
+
+    fn read<'a>(&self, reply: &'a [u8], text: &mut Vec<u8>) -> Option<Reply<'a>> {
+        let mut read = Reply::default();
+        Walk::new(reply).object(|walk, name| match name {
+            b"pit_id" => walk.parse(&mut read.pit_id),
+            b"timed_out" => walk.parse(&mut read.timed_out),
+            b"_shards" => walk.parse(&mut read.shards),
+            b"hits" => walk.object(|walk, name| match name {
+                b"hits" => walk.array(|walk| self.hit(walk, text).map(|hit| read.hits.push(hit))),
+                _ => walk.skip(),
+            }),
+            _ => walk.skip(),
+        })?;
+        read.shards.is_object().then_some(read)
+    }
+
+    fn hit<'a>(&self, walk: &mut Walk<'a>, text: &mut Vec<u8>) -> Option<Hit<'a>> {
+        let names = [&self.line_field, &self.stream_field].map(|name| name.as_deref().map(str::as_bytes));
+        let (start, mut stream, mut sort) = (text.len(), None, None);
+        walk.object(|walk, name| match name {
+            b"_source" => {
+                let document = walk.taken(|walk| {
+                    fields(walk, names, &mut |walk, is_line| match (is_line, walk.peek()) {
+                        (true, b'"') if text.len() == start => walk.string(text),
+                        (true, b'{') if text.len() == start => walk.raw().map(|raw| on_one_line(raw, text)),
+                        (false, b'"') => {
+                            walk.escaped().map(|name| stream = Some(name).filter(|name| !name.is_empty()))
+                        }
+                        _ => walk.skip(),
+                    })
+                })?;
+                if self.line_field.is_none() {
+                    on_one_line(document, text);
+                }
+                Some(())
+            }
+            b"sort" => walk.raw().map(|raw| sort = Some(raw)),
+            _ => walk.skip(),
+        })?;
+        let mut keys = Walk::new(sort?);
+        keys.pass(b'[')?;
+        Some(Hit { entry: Entry::new(keys.raw()?, start..text.len())?, stream, sort: sort? })
+    }
 }
 
-/// A field by its dotted name, whether the document nests it or not.
-fn field(document: &LazyValue, name: &str) -> Option<String> {
-    let nested =
-        || name.match_indices('.').find_map(|(dot, _)| field(&document.get(&name[..dot])?, &name[dot + 1..]));
-    document.get(name).and_then(|value| value.as_str().map(String::from)).or_else(nested)
+/// A document is stored as it was sent, which may be over several lines.
+fn on_one_line(document: &[u8], text: &mut Vec<u8>) {
+    text.extend(document.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
+}
+
+/// Finds two fields by their dotted names, nested or not. `take` is told whether it has the first.
+fn fields<'a>(
+    walk: &mut Walk<'a>,
+    names: [Option<&[u8]>; 2],
+    take: &mut impl FnMut(&mut Walk<'a>, bool) -> Option<()>,
+) -> Option<()> {
+    if names == [None; 2] || walk.peek() != b'{' {
+        return walk.skip();
+    }
+    walk.object(|walk, key| {
+        let rests = names.map(|name| name?.strip_prefix(key));
+        match rests {
+            [Some([]), _] => take(walk, true),
+            [_, Some([])] => take(walk, false),
+            _ => fields(walk, rests.map(|rest| rest?.strip_prefix(b".")), take),
+        }
+    })
 }
 
 impl Pager for Cursor<'_> {
-    fn turn(&mut self, streams: &mut Streams) -> Result<Option<i64>, String> {
+    fn turn(&mut self, page: &mut Page, streams: &mut Streams) -> Result<Option<i64>, String> {
         self.search["pit"] = json!({"id": *self.point.borrow(), "keep_alive": KEEP_ALIVE});
         let slim = [(
             "filter_path",
             "pit_id,timed_out,_shards.failed,_shards.failures.reason,hits.hits._source,hits.hits.sort",
         )];
-        self.client.read(self.client.post(&["_search"]).query(&slim).json(&self.search), &mut self.reply)?;
-        let mut reply: Reply = http::parse(&self.reply)?;
+        self.client.read(self.client.post(&["_search"]).query(&slim).json(&self.search), &mut page.reply)?;
+        let mut reply = self.source.read(&page.reply, &mut page.text).ok_or(NO_LINES)?;
         if reply.timed_out || reply.shards["failed"].as_u64() > Some(0) {
             let reason = reply.shards["failures"][0]["reason"]["reason"].as_str().unwrap_or("they timed out");
             return Err(format!("some of its shards failed: {reason}"));
         }
         reply.pit_id.into_iter().for_each(|id| *self.point.borrow_mut() = id);
         // Two shards' documents may sort alike, so the last of a full page wait for the next, which has them all.
-        let last = reply.hits.hits.get(PAGE - 1).map(|hit| hit.sort.as_raw_str().to_owned());
-        reply.hits.hits.retain(|hit| Some(hit.sort.as_raw_str()) != last.as_deref());
-        let nanos = |hit: &Hit| {
-            hit.sort.as_raw_str()[1..]
-                .split(',')
-                .next()
-                .and_then(|first| first.trim().parse().ok())
-                .unwrap_or_default()
-        };
-        let mut by_stream = BTreeMap::<Option<String>, Vec<Entry>>::new();
-        for hit in &reply.hits.hits {
-            let named = |name: &Option<String>| field(&hit.source, name.as_deref()?);
-            // A document is stored as it was sent, which may be over several lines.
-            let whole = || {
-                if memchr::memchr(b'\n', hit.source.as_raw_str().as_bytes()).is_some() {
-                    hit.source.as_raw_str().replace('\n', " ").into()
-                } else {
-                    hit.source.as_raw_str().into()
-                }
-            };
-            let line = named(&self.source.line_field).map_or_else(whole, Cow::Owned);
-            by_stream.entry(named(&self.source.stream_field)).or_default().push((nanos(hit), line));
+        let last = reply.hits.get(PAGE - 1).map(|hit| hit.sort);
+        reply.hits.retain(|hit| Some(hit.sort) != last);
+        let mut by_stream = BTreeMap::<Option<&[u8]>, Vec<Entry>>::new();
+        // An index may hold other documents too, such as a shipper's metrics.
+        for hit in reply.hits.iter().filter(|hit| !hit.entry.line.is_empty()) {
+            by_stream.entry(hit.stream).or_default().push(hit.entry.clone());
         }
         for (stream, mut entries) in by_stream {
             if self.direction == Direction::Backward {
                 entries.reverse();
             }
-            let name = paging::stream_name(|label| {
-                stream.as_deref().filter(|stream| label == "filename" && !stream.is_empty())
-            });
-            streams.put(&name, self.direction, &entries)?;
+            let origin = Origin::of(stream.map(|path| (&b"filename"[..], path)).as_slice());
+            streams.put(&origin.path(), self.direction, &entries, &page.text)?;
         }
-        let Some(last) = last.and(reply.hits.hits.last()) else { return Ok(None) };
-        self.search["search_after"] = http::parse(last.sort.as_raw_str().as_bytes())?;
-        Ok(Some(nanos(last)))
+        let Some(last) = last.and(reply.hits.last()) else { return Ok(None) };
+        Walk::new(last.sort).parse(&mut self.search["search_after"]).ok_or(NO_LINES)?;
+        Ok(Some(last.entry.nanos))
     }
 }

@@ -217,19 +217,8 @@ impl Client {
 pub fn json_of(response: Response) -> Result<Value, String> {
     let mut bytes = Vec::new();
     response.take(LARGEST_REPLY).read_to_end(&mut bytes).map_err(Failure::unanswered)?;
-    parse(&bytes)
-}
-
-pub(super) fn parse<'a, T: serde::Deserialize<'a>>(reply: &'a [u8]) -> Result<T, String> {
-    // Pages are most of a source's cost, and this reads them in a fraction of serde_json's time.
-    sonic_rs::from_slice(reply).map_err(|error| {
-        // Its further lines quote the reply.
-        let error = error.to_string();
-        format!(
-            "its reply is not what was expected ({}); check its address",
-            error.lines().next().unwrap_or_default()
-        )
-    })
+    serde_json::from_slice(&bytes)
+        .map_err(|error| format!("its reply is not what was expected ({error}); check its address"))
 }
 
 /// The value of an Authorization header, which redaction then knows too.

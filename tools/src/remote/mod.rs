@@ -10,6 +10,7 @@ pub mod labels;
 mod loki;
 mod paging;
 mod prometheus;
+mod walk;
 
 use std::{
     path::PathBuf,
@@ -128,6 +129,7 @@ impl Remote {
                 Kind::Prometheus(_) => {
                     "check its `selector`, or add `queries` if it has no container_* or process_* metrics"
                 }
+                Kind::Elastic(_) => "check its `query`, `time_field` and `line_field`",
                 _ => "check its query",
             };
             fetched.shortfalls.push(format!("gave nothing for this stretch of time; {advice}"));

@@ -1,6 +1,8 @@
 //! Pages through a source outwards from the pivot, so that whatever a budget cuts off lies furthest from the trouble.
 
-use std::{borrow::Cow, collections::BTreeMap, io::Write};
+use std::{collections::BTreeMap, io::Write, ops::Range};
+
+use bstr::ByteSlice;
 
 use super::{Fetch, Fetched, cut_short, disk};
 use crate::{
@@ -15,8 +17,28 @@ const MOST_STREAMS: usize = 200;
 /// A page may overshoot the budget.
 const SLACK: u64 = 1 << 30;
 
-/// Nanoseconds since 1970, and the line.
-pub(super) type Entry<'a> = (i64, Cow<'a, str>);
+pub(super) const NO_LINES: &str = "its reply holds no log lines; check its address and query";
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub nanos: i64,
+    /// Its place in the page's text.
+    pub line: Range<usize>,
+}
+
+impl Entry {
+    pub fn new(nanos: &[u8], line: Range<usize>) -> Option<Self> {
+        Some(Self { nanos: atoi_simd::parse::<_, false, false>(nanos).ok()?, line })
+    }
+}
+
+/// Buffers that one source's pages share.
+#[derive(Default)]
+pub(super) struct Page {
+    pub reply: Vec<u8>,
+    /// The reply's lines, unescaped.
+    pub text: Vec<u8>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
@@ -26,7 +48,7 @@ pub(super) enum Direction {
 
 pub(super) trait Pager {
     /// Stores the next page. Gives the time, in nanoseconds, up to which nothing is now missing, or nothing at the end.
-    fn turn(&mut self, streams: &mut Streams) -> Result<Option<i64>, String>;
+    fn turn(&mut self, page: &mut Page, streams: &mut Streams) -> Result<Option<i64>, String>;
 }
 
 pub(super) struct Streams<'a> {
@@ -40,28 +62,38 @@ pub(super) struct Streams<'a> {
 
 impl Streams<'_> {
     /// The entries are oldest first, whichever way the paging goes.
-    pub fn put(&mut self, stream: &str, direction: Direction, entries: &[Entry]) -> Result<(), String> {
+    pub fn put(
+        &mut self,
+        stream: &str,
+        direction: Direction,
+        entries: &[Entry],
+        text: &[u8],
+    ) -> Result<(), String> {
         let has_room = self.spools.len() < MOST_STREAMS || self.spools.contains_key(stream);
         let stream = if has_room { stream } else { "other.log" };
         if entries.is_empty() {
             return Ok(());
         } else if !self.spools.contains_key(stream) {
             let spool = Spool::with_room(format!("{}/{stream}", self.fetch.name), self.fetch.budget + SLACK);
-            self.spools.insert(stream.into(), (spool.map_err(disk)?, has_room && tell_their_time(entries)));
+            self.spools
+                .insert(stream.into(), (spool.map_err(disk)?, has_room && tell_their_time(entries, text)));
         }
         let (spool, is_timed) = self.spools.get_mut(stream).expect("it was just added");
         self.buffer.clear();
-        for (nanos, text) in entries {
-            let text = text.strip_suffix('\n').unwrap_or(text);
+        for entry in entries {
+            let text = &text[entry.line.clone()];
+            let text = text.strip_suffix(b"\n").unwrap_or(text);
             if *is_timed {
-                self.buffer.extend_from_slice(text.as_bytes());
+                self.buffer.extend_from_slice(text);
                 self.buffer.push(b'\n');
                 continue;
             }
-            let time = jiff::Timestamp::from_nanosecond((*nanos).into()).unwrap_or_default();
-            text.split('\n')
-                .try_for_each(|line| writeln!(self.buffer, "{time:.9} stdout F {line}"))
-                .map_err(disk)?;
+            let time = jiff::Timestamp::from_nanosecond(entry.nanos.into()).unwrap_or_default();
+            for line in text.split_str("\n") {
+                write!(self.buffer, "{time:.9} stdout F ").map_err(disk)?;
+                self.buffer.extend_from_slice(line);
+                self.buffer.push(b'\n');
+            }
         }
         self.spent[direction as usize] += self.buffer.len() as u64;
         match direction {
@@ -73,13 +105,13 @@ impl Streams<'_> {
 }
 
 /// Lines that state a whole time are kept as a file would hold them. Others get the source's time in front.
-fn tell_their_time(entries: &[Entry]) -> bool {
-    let sample: Vec<u8> =
-        entries.iter().take(40).flat_map(|(_, line)| line.bytes().take(8192).chain([b'\n'])).collect();
+fn tell_their_time(entries: &[Entry], text: &[u8]) -> bool {
+    let start = |entry: &Entry| text[entry.line.clone()].iter().copied().take(8192).chain([b'\n']);
+    let sample: Vec<u8> = entries.iter().take(40).flat_map(start).collect();
     let format = Format::detect(
         &sample,
         &FormatRule::default(),
-        Clock::new(jiff::tz::TimeZone::UTC, entries[0].0 / 1000),
+        Clock::new(jiff::tz::TimeZone::UTC, entries[0].nanos / 1000),
     );
     let is_vague = format.assumed.zone || format.assumed.year || format.assumed.date;
     !is_vague && !format.trial(&sample, 1).0.times.is_empty()
@@ -99,6 +131,7 @@ pub(super) fn outwards<P: Pager>(
     let mut edges = [(since < pivot).then_some(pivot), (pivot < until).then_some(pivot)];
     let mut streams =
         Streams { fetch, spools: BTreeMap::new(), buffer: Vec::new(), spent: [0; 2], shortfalls: Vec::new() };
+    let mut page = Page::default();
     let reason = loop {
         // An alert fires after its onset, so the past gets two parts in three.
         let side = match edges {
@@ -111,7 +144,8 @@ pub(super) fn outwards<P: Pager>(
         } else if fetch.is_overdue() {
             break Some("it ran out of time (timeout_seconds)".into());
         }
-        match pagers[side].turn(&mut streams) {
+        page.text.clear();
+        match pagers[side].turn(&mut page, &mut streams) {
             Ok(edge) => edges[side] = edge.map(|nanos| nanos / 1000 + i64::from(side == 0)),
             Err(error) if streams.spools.is_empty() => return Err(error),
             Err(error) => break Some(error),
@@ -129,13 +163,27 @@ pub(super) fn outwards<P: Pager>(
     })
 }
 
-/// A path for a stream, from which its service is told as a file's is.
-pub(super) fn stream_name<'a>(label: impl Fn(&str) -> Option<&'a str>) -> String {
-    let first = |names: &[&str]| names.iter().find_map(|name| label(name));
-    let service =
-        first(&["service", "app", "container", "service_name"]).filter(|name| *name != "unknown_service");
-    let file = first(&["filename"]).and_then(|path| path.rsplit('/').next());
-    let instance = first(&["pod", "instance", "host"]);
-    let parts = [instance, service, Some(file.or(first(&["stream"])).unwrap_or("log"))];
-    parts.into_iter().flatten().map(crate::services::tidy).collect::<Vec<_>>().join("/")
+/// The instance, service and file that a stream's labels name, still escaped.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Origin<'a>([Option<&'a [u8]>; 3]);
+
+impl<'a> Origin<'a> {
+    pub fn of(labels: &[(&[u8], &'a [u8])]) -> Self {
+        let label = |wanted: &&str| labels.iter().find(|(name, _)| *name == wanted.as_bytes());
+        let first = |names: &[&str]| names.iter().find_map(label).map(|(_, value)| *value);
+        let service = first(&["service", "app", "container", "service_name"]);
+        let service = service.filter(|name| *name != b"unknown_service");
+        Self([first(&["pod", "instance", "host"]), service, first(&["filename", "stream"]).or(Some(b"log"))])
+    }
+
+    /// From which its service is told as a file's is.
+    pub fn path(&self) -> String {
+        let mut parts = self.0.map(|part| {
+            let mut plain = Vec::new();
+            crate::quoted::unescape(part?, &mut plain);
+            Some(crate::bytes::text(&plain))
+        });
+        parts[2] = parts[2].as_ref().and_then(|path| path.rsplit('/').next()).map(String::from);
+        parts.iter().flatten().map(|part| crate::services::tidy(part)).collect::<Vec<_>>().join("/")
+    }
 }

@@ -283,7 +283,7 @@ impl Source<'_> {
         let (fields, sample) = (record.fields, Sample::of(record, self.index));
         let field = |role: Role| {
             let mut plain = Vec::new();
-            value::unescape(fields.bytes(role), &mut plain);
+            crate::quoted::unescape(fields.bytes(role), &mut plain);
             text(if fields.escaped { &plain } else { fields.bytes(role) })
         };
         let (name, level) = match record.kind {

@@ -4,7 +4,8 @@ use bstr::ByteSlice;
 
 use crate::{
     bytes::text,
-    parse::{Record, Role, value::unescape},
+    parse::{Record, Role},
+    quoted::unescape,
     time::Micros,
 };
 

@@ -293,12 +293,15 @@ fn opensearch_gives_what_the_files_give() {
             json!({"@timestamp": time, "app": SERVICE, "message": entry.line, "log": {"file": {"path": entry.file}}})
         )
     };
+    let without_a_line =
+        [json!({}), json!({"message": null, "log": {"file": {"path": "metrics.log"}}})].map(|mut other| {
+            (other["@timestamp"], other["app"]) = (json!("2026-06-08T14:20:00Z"), json!(SERVICE));
+            format!("{}\n{other}\n", json!({"index": {"_index": "logs-0"}}))
+        });
+    let documents = shipped(&bot).into_iter().enumerate().map(document).chain(without_a_line);
     let bulk =
         bot.client.post(format!("{url}/_bulk?refresh=true")).header("content-type", "application/x-ndjson");
-    assert_eq!(
-        answer(bulk.body(shipped(&bot).into_iter().enumerate().map(document).collect::<String>())).1["errors"],
-        false
-    );
+    assert_eq!(answer(bulk.body(documents.collect::<String>())).1["errors"], false);
 
     let source = format!(
         "{{ opensearch = '{url}', index = 'logs-*', query = 'app:{{{{service}}}}', line_field = 'message', stream_field = 'log.file.path' }}"
@@ -310,10 +313,11 @@ fn opensearch_gives_what_the_files_give() {
     assert!(
         each(&answer(bot.client.get(format!("{url}/_search/point_in_time/_all"))).1["pits"]).next().is_none()
     );
-    assert!(
-        shortfall(&read_from(&bot, &format!("logs = ['logs', {}]", source.replace("app:", "NOT app:"))))
-            .contains("gave nothing")
-    );
+    for mistaken in [source.replace("app:", "NOT app:"), source.replace("'message'", "'msg'")] {
+        assert!(
+            shortfall(&read_from(&bot, &format!("logs = ['logs', {mistaken}]"))).contains("gave nothing")
+        );
+    }
     let prefixed = |prefix: &str| {
         let source = source.replace("app:{{service}}", &format!("app.keyword:{prefix}{{{{service}}}}*"));
         read_from(&bot, &format!("logs = ['tiny.log', {source}]"))
