@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     Fetch, Fetched,
-    http::Client,
+    http::{self, Client},
     labels::{self, Within},
     paging::{self, Direction, Entry, NO_LINES, Origin, Page, Pager, Streams},
     walk::Walk,
@@ -182,7 +182,8 @@ impl Pager for Cursor<'_> {
             "filter_path",
             "pit_id,timed_out,_shards.failed,_shards.failures.reason,hits.hits._source,hits.hits.sort",
         )];
-        self.client.read(self.client.post(&["_search"]).query(&slim).json(&self.search), &mut page.reply)?;
+        let response = self.client.send(self.client.post(&["_search"]).query(&slim).json(&self.search))?;
+        http::read(response, &mut page.reply)?;
         let mut reply = self.source.read(&page.reply, &mut page.text).ok_or(NO_LINES)?;
         if reply.timed_out || reply.shards["failed"].as_u64() > Some(0) {
             let reason = reply.shards["failures"][0]["reason"]["reason"].as_str().unwrap_or("they timed out");
@@ -191,7 +192,7 @@ impl Pager for Cursor<'_> {
         reply.pit_id.into_iter().for_each(|id| *self.point.borrow_mut() = id);
         // Two shards' documents may sort alike, so the last of a full page wait for the next, which has them all.
         let last = reply.hits.get(PAGE - 1).map(|hit| hit.sort);
-        reply.hits.retain(|hit| Some(hit.sort) != last);
+        while reply.hits.pop_if(|hit| Some(hit.sort) == last).is_some() {}
         let mut by_stream = BTreeMap::<Option<&[u8]>, Vec<Entry>>::new();
         // An index may hold other documents too, such as a shipper's metrics.
         for hit in reply.hits.iter().filter(|hit| !hit.entry.line.is_empty()) {

@@ -181,20 +181,21 @@ impl Client {
         request: RequestBuilder,
         again: impl Fn(&Failure) -> bool,
     ) -> Result<Response, Failure> {
-        let left = || self.deadline.saturating_duration_since(Instant::now());
         let attempt = || {
             let Some(request) = request.try_clone() else {
                 return Err(Failure::unanswered(std::io::Error::other(
                     "a header holds a character that HTTP does not allow",
                 )));
             };
-            let response =
-                request.timeout(left()).send().map_err(|error| Failure::unanswered(error.without_url()))?;
+            let unanswered = |error: reqwest::Error| Failure::unanswered(error.without_url());
+            let (mut request, left) = (request.build().map_err(unanswered)?, self.time_left());
+            *request.timeout_mut() = Some(request.timeout().map_or(left, |own| left.min(*own)));
+            let response = self.inner.execute(request).map_err(unanswered)?;
             if response.status().is_success() { Ok(response) } else { Err(Failure::of(response)) }
         };
         for usual in PAUSES {
             match attempt() {
-                Err(failure) if again(&failure) && failure.wait.unwrap_or(usual) < left() => {
+                Err(failure) if again(&failure) && failure.wait.unwrap_or(usual) < self.time_left() => {
                     std::thread::sleep(failure.wait.unwrap_or(usual));
                 }
                 settled => return settled,
@@ -203,10 +204,8 @@ impl Client {
         attempt()
     }
 
-    /// Into a buffer that pages can share.
-    pub fn read(&self, request: RequestBuilder, buffer: &mut Vec<u8>) -> Result<(), Failure> {
-        buffer.clear();
-        self.send(request)?.take(LARGEST_REPLY).read_to_end(buffer).map(drop).map_err(Failure::unanswered)
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
     }
 
     pub fn json(&self, request: RequestBuilder) -> Result<Value, String> {
@@ -214,9 +213,15 @@ impl Client {
     }
 }
 
+/// Into a buffer that pages can share.
+pub(super) fn read(response: Response, buffer: &mut Vec<u8>) -> Result<(), Failure> {
+    buffer.clear();
+    response.take(LARGEST_REPLY).read_to_end(buffer).map(drop).map_err(Failure::unanswered)
+}
+
 pub fn json_of(response: Response) -> Result<Value, String> {
     let mut bytes = Vec::new();
-    response.take(LARGEST_REPLY).read_to_end(&mut bytes).map_err(Failure::unanswered)?;
+    read(response, &mut bytes)?;
     serde_json::from_slice(&bytes)
         .map_err(|error| format!("its reply is not what was expected ({error}); check its address"))
 }

@@ -32,11 +32,12 @@ fn loki(entries: Vec<Shipped>) -> Receiver {
         if post.query.get("direction").is_none_or(|direction| direction != "forward") {
             page.reverse();
         }
-        page.truncate(limit);
+        let page = joined_as_loki_does(&page, limit);
+        if page.iter().map(|entry| entry.line.len()).sum::<usize>() > 4 << 20 {
+            std::thread::sleep(std::time::Duration::from_secs(90));
+        }
         let stream = |(file, level): (&str, &str)| {
-            let own = page
-                .iter()
-                .filter(|entry| entry.file == file && entry.line.contains("\"error\"") == (level == "error"));
+            let own = page.iter().filter(|entry| stream_of(entry) == (file, level));
             let values: Vec<Value> = own.map(|entry| json!([entry.nanos.to_string(), entry.line])).collect();
             (!values.is_empty()).then(|| json!({"stream": {"filename": format!("/var/log/{file}"), "detected_level": level}, "values": values}))
         };
@@ -47,6 +48,29 @@ fn loki(entries: Vec<Shipped>) -> Receiver {
             json!({"status": "success", "data": {"resultType": "streams", "result": streams.into_iter().flatten().collect::<Vec<_>>()}}),
         )
     })
+}
+
+fn stream_of(entry: &Shipped) -> (&str, &str) {
+    (entry.file, if entry.line.contains("\"error\"") { "error" } else { "info" })
+}
+
+/// Loki answers each hour apart. Before 3.7, it then cuts them to the limit by taking from streams in turns.
+fn joined_as_loki_does<'a>(ordered: &[&'a Shipped], limit: usize) -> Vec<&'a Shipped> {
+    let mut found = std::collections::VecDeque::new();
+    for hour in ordered.chunk_by(|one, next| one.nanos / 3_600_000_000_000 == next.nanos / 3_600_000_000_000)
+    {
+        if found.len() < limit {
+            found.extend(hour.iter().take(limit).map(|entry| (stream_of(entry), *entry)));
+        }
+    }
+    let mut previous = None;
+    let next = || {
+        let (stream, entry) =
+            found.remove(found.iter().position(|(stream, _)| Some(*stream) != previous).unwrap_or(0))?;
+        previous = Some(stream);
+        Some(entry)
+    };
+    std::iter::from_fn(next).take(limit).collect()
 }
 
 fn from_loki(server: &Receiver, more: &str) -> String {
@@ -70,12 +94,18 @@ fn loki_gives_what_the_files_give_however_its_pages_fall() {
             expected
         );
     }
-    let crowded = (0..30).map(|number| Shipped {
-        nanos: 1_780_929_000_000_000_000,
-        file: "deploys.log",
+    let tied = |(file, second, number): (_, i64, _)| Shipped {
+        nanos: (1_780_929_000 + second) * 1_000_000_000,
+        file,
         line: format!("no time of its own, number {number}"),
-    });
-    let crowded = loki(crowded.collect());
+    };
+    let older = (-20..0).map(|second| ("checkout-service.log", second, 0));
+    let nearly_crowded =
+        loki(older.chain((0..9).map(|number| ("deploys.log", 0, number))).map(tied).collect());
+    let report = read_from(&bot, &format!("logs = [{}]", from_loki(&nearly_crowded, ", page = 10")));
+    assert_eq!((&gist(&report)[3], &*shortfall(&report)), (&json!(29), ""));
+
+    let crowded = loki((0..30).map(|number| tied(("deploys.log", 0, number))).collect());
     let report = read_from(&bot, &format!("logs = ['logs', {}]", from_loki(&crowded, ", page = 10")));
     assert!(
         shortfall(&report).contains("share one timestamp")
@@ -83,6 +113,23 @@ fn loki_gives_what_the_files_give_however_its_pages_fall() {
         "{}",
         report["sources"]
     );
+}
+
+#[test]
+fn loki_is_asked_for_no_more_than_it_can_send() {
+    let bot = Bot::prepare(Size::Embedded, "");
+    // Long lines before the alert, and after it short ones that give no warning of the long ones that follow.
+    let entry = |place: i64| Shipped {
+        nanos: 1_780_929_600_000_000_000 + place * 10_000_000,
+        file: "checkout-service.log",
+        line: "word ".repeat(if (0..600).contains(&place) { 4 } else { 400 }),
+    };
+    let server = loki((-3000..3600).map(entry).collect());
+    let report = read_from(&bot, &format!("logs = [{}]", from_loki(&server, "")));
+    assert_eq!((&gist(&report)[3], &*shortfall(&report)), (&json!(6600), ""));
+    let too_many =
+        server.posts("").into_iter().filter(|post| post.query["limit"].parse::<u32>().unwrap() > 2000);
+    assert!(too_many.map(|post| post.query["direction"].clone()).all(|direction| direction == "forward"));
 }
 
 #[test]
