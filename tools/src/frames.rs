@@ -206,12 +206,17 @@ fn bare_name(qualified: &str) -> String {
         .to_owned()
 }
 
-/// Rails starts every line of a trace with the request's tags, as in `[3f2a-…] `.
+/// Rails starts every line of a trace with the request's tags, as in `[3f2a-…] ` or `[ActiveJob] `.
 fn tags_length(line: &[u8]) -> usize {
     let mut length = 0;
     while at(line, length) == b'[' {
         let end = run_end(line, length, |byte| byte != b']' && byte != b' ');
-        if at(line, end) != b']' || !line[length..end].iter().any(u8::is_ascii_digit) {
+        let tag = &line[length..end];
+        let is_class = || {
+            tag.windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+                && !is_headline(tag)
+        };
+        if at(line, end) != b']' || !(tag.iter().any(u8::is_ascii_digit) || is_class()) {
             break;
         }
         length = end + 1 + usize::from(at(line, end + 1) == b' ');

@@ -1,5 +1,7 @@
 //! Reassembles a program's output from wrapped lines: split lines are joined, and a stack trace stays with its record.
 
+use bstr::ByteSlice;
+
 use super::{
     fields::Fields,
     interpret::Context,
@@ -151,7 +153,7 @@ impl Reader {
             pending.append(b"", line.payload);
         } else if waiting && self.continues(&pending, &line) {
             pending.append(b"\n", line.payload);
-            pending.in_trace = true;
+            pending.in_trace |= !line.payload.is_empty();
         } else {
             if waiting {
                 self.send(&pending, sink);
@@ -176,7 +178,8 @@ impl Reader {
         let structured = pending.text.starts_with(b"{");
         let soon =
             line.time.zip(pending.time).is_none_or(|(now, then)| (now - then).abs() < crate::time::SECOND);
-        let indented = at(text, 0) <= b' ' && (pending.in_trace || line.time.is_none());
+        // Spring leaves a line empty between a message and its trace.
+        let indented = text.is_empty() || (text[0] <= b' ' && (pending.in_trace || line.time.is_none()));
         // Rust gives a panic's message a line of its own.
         let is_announced = pending.in_trace && pending.text.ends_with(b":");
         !structured
@@ -213,7 +216,10 @@ impl Reader {
     }
 
     fn send(&mut self, pending: &Pending, sink: &mut impl Sink) {
-        let raw = pending.text.trim_ascii_end();
+        let raw = pending.text.trim_ascii_end().trim_start_with(|first| first == '\n');
+        if raw.is_empty() {
+            return;
+        }
         let (first, tail) = split_line(raw);
         let mut fields = Fields::default();
         // journald's default priority says nothing of a line's own level.

@@ -41,6 +41,22 @@ fn a_trace_is_one_record_in_text_in_json_and_in_a_container() {
 }
 
 #[test]
+fn empty_lines_and_a_jobs_tags_do_not_part_a_trace_from_its_message() {
+    let java = "\njava.lang.IllegalStateException: no price\n\tat shop.Cart.total(Cart.java:17)\n\n";
+    let ruby = "[ActiveJob] [CartJob] KeyError (no price):\n[ActiveJob] [CartJob] \n[ActiveJob] [CartJob] app/cart.rb:17:in `total'\n";
+    for trace in [java, ruby] {
+        let plain = format!("2026-03-04 10:00:00 ERROR request failed\n{trace}");
+        let contained =
+            plain.lines().map(|line| format!("2026-03-04T10:00:00.000000000Z stdout F {line}\n")).collect();
+        for log in [plain, contained] {
+            let profile = profile(log.repeat(3));
+            assert_eq!((profile.source.events, profile.source.unparsed), (3, 0), "{log}");
+            assert!(profile.templates[0].0.contains("no price"), "{:?}", profile.templates);
+        }
+    }
+}
+
+#[test]
 fn a_place_within_a_message_is_a_frame() {
     for (text, file) in [
         ("no price at /srv/lib/Cart.pm line 17, <STDIN> line 5.", "/srv/lib/Cart.pm"),
