@@ -89,6 +89,19 @@ fn instances_that_are_named_after_the_service_are_the_service() {
 }
 
 #[test]
+fn what_answers_the_proxys_routes_is_the_service_whatever_its_name() {
+    let (mut scene, _) = Scene::with_cart();
+    let culprit = scene.commit(&[("app/cart.py", CART_WITHOUT_GUARD)]);
+    scene.deploy(0, culprit);
+    scene.repeat("billing.log", -30..10, &["INFO GET /rates 200 5ms"]);
+    for (file, error) in [("nginx.log", "INFO GET /menu 200 10ms"), ("boutique.log", CRASH)] {
+        scene.repeat(file, -30..0, &["INFO GET /cart 200 20ms", "INFO GET /menu 200 10ms"]);
+        scene.repeat(file, 0..10, &["INFO GET /cart 500 20ms", error]);
+    }
+    assert_accuses(&scene.report(), culprit);
+}
+
+#[test]
 fn a_deploy_begins_with_the_old_processs_shutdown() {
     let (mut scene, _) = Scene::with_cart();
     let culprit =

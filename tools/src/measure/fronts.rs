@@ -1,12 +1,35 @@
-//! Finds a proxy by what it does, since it may go by any name.
+//! Finds a proxy, and what it stands in front of, by what they do, since they may go by any name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::series::Series;
-use crate::{parse::Kind, summary::Cell, time::Window};
+use crate::{parse::Kind, services, summary::Cell, time::Window};
 
 /// The share of each side's requests that must be on routes which the other serves too.
 const SHARED: f64 = 0.8;
+
+/// Where next to nothing is logged under the service's name, the one behind its proxy is it, under another name.
+pub(super) fn stand_in(service: &str, requests: &[Series], messages: &[Series]) -> Option<String> {
+    let logged = |name: &str| {
+        requests
+            .iter()
+            .chain(messages)
+            .filter(|series| *series.key.service == *name)
+            .map(Series::count)
+            .sum::<u64>()
+    };
+    let (own, names) =
+        (logged(service), BTreeSet::from_iter(requests.iter().map(|series| &*series.key.service)));
+    if names.contains(service) || !names.iter().any(|name| services::is_proxy(name)) {
+        return None;
+    }
+    let mut behind = names.into_iter().filter(|name| {
+        !services::is_proxy(name)
+            && 100 * own < logged(name)
+            && of(name, requests).iter().any(|front| services::is_proxy(front))
+    });
+    behind.next().filter(|_| behind.next().is_none()).map(String::from)
+}
 
 /// The services that answer the same routes as this one, and no sooner. What it passes requests on to answers sooner.
 pub(super) fn of(service: &str, requests: &[Series]) -> Vec<String> {

@@ -154,7 +154,10 @@ impl Measurements {
         let mut parts = weights.clone();
         parts.retain(|name, _| services::is_part_of(name, &service));
         let is_made_up = 100 * weights.get(&*service).unwrap_or(&0) < parts.values().sum();
-        let parts: Vec<String> = parts.into_keys().filter(|_| is_made_up).map(String::from).collect();
+        let mut parts: Vec<String> = parts.into_keys().filter(|_| is_made_up).map(String::from).collect();
+        if parts.is_empty() && ordinary(&service) {
+            parts.extend(fronts::stand_in(&service, &requests, &messages));
+        }
 
         let (activity, calls) = (Activity::of(summary, covered), Calls::of(&summary.journeys));
         let mut measurements = Self {
