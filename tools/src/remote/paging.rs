@@ -17,6 +17,10 @@ const MOST_STREAMS: usize = 200;
 /// A page may overshoot the budget.
 const SLACK: u64 = 1 << 30;
 
+/// Loki fills `service_name` from the `job`, which in shippers' sample settings says only how lines were collected.
+const COLLECTORS: [&str; 7] =
+    ["unknown_service", "varlogs", "systemd-journal", "fluent", "promtail", "loki.source.", "integrations/"];
+
 pub(super) const NO_LINES: &str = "its reply holds no log lines; check its address and query";
 
 #[derive(Clone)]
@@ -148,6 +152,8 @@ pub(super) fn outwards<P: Pager>(
         match pagers[side].turn(&mut page, &mut streams) {
             Ok(edge) => edges[side] = edge.map(|nanos| nanos / 1000 + i64::from(side == 0)),
             Err(error) if streams.spools.is_empty() => return Err(error),
+            // The next round says so.
+            Err(_) if fetch.is_overdue() => {}
             Err(error) => break Some(error),
         }
     };
@@ -171,8 +177,9 @@ impl<'a> Origin<'a> {
     pub fn of(labels: &[(&[u8], &'a [u8])]) -> Self {
         let label = |wanted: &&str| labels.iter().find(|(name, _)| *name == wanted.as_bytes());
         let first = |names: &[&str]| names.iter().find_map(label).map(|(_, value)| *value);
-        let service = first(&["service", "app", "container", "service_name"]);
-        let service = service.filter(|name| *name != b"unknown_service");
+        let is_own =
+            |name: &&[u8]| !COLLECTORS.iter().any(|collector| name.starts_with(collector.as_bytes()));
+        let service = first(&["service", "app", "container"]).or(first(&["service_name"]).filter(is_own));
         Self([first(&["pod", "instance", "host"]), service, first(&["filename", "stream"]).or(Some(b"log"))])
     }
 

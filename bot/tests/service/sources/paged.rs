@@ -54,13 +54,12 @@ fn stream_of(entry: &Shipped) -> (&str, &str) {
     (entry.file, if entry.line.contains("\"error\"") { "error" } else { "info" })
 }
 
-/// Loki answers each hour apart. Before 3.7, it then cuts them to the limit by taking from streams in turns.
+/// This Loki answers each ten minutes apart. Before 3.7, it then cuts them to the limit by taking from streams in turns.
 fn joined_as_loki_does<'a>(ordered: &[&'a Shipped], limit: usize) -> Vec<&'a Shipped> {
     let mut found = std::collections::VecDeque::new();
-    for hour in ordered.chunk_by(|one, next| one.nanos / 3_600_000_000_000 == next.nanos / 3_600_000_000_000)
-    {
+    for part in ordered.chunk_by(|one, next| one.nanos / 600_000_000_000 == next.nanos / 600_000_000_000) {
         if found.len() < limit {
-            found.extend(hour.iter().take(limit).map(|entry| (stream_of(entry), *entry)));
+            found.extend(part.iter().take(limit).map(|entry| (stream_of(entry), *entry)));
         }
     }
     let mut previous = None;

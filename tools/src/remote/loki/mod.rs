@@ -16,6 +16,7 @@ use super::{
     labels::{self, Within},
     paging::{self, Direction, Entry, NO_LINES, Page, Pager, Streams},
 };
+use crate::time::MINUTE;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +27,16 @@ pub(super) struct Loki {
     tenant: Option<String>,
     /// The most lines to ask for at once.
     page: Option<usize>,
+}
+
+/// How much of what is left the next page asks for.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    All,
+    /// After a full page. Loki starts on every hour that it is asked for, and stalls if it keeps having to drop them.
+    QuarterHour,
+    /// After a page that got no further than the edge.
+    Instant,
 }
 
 struct Cursor<'a> {
@@ -40,8 +51,7 @@ struct Cursor<'a> {
     /// The instant at the edge, and how often each line of each stream was already taken there.
     edge: i64,
     taken: HashMap<(u64, Vec<u8>), usize>,
-    /// A page got no further than the edge, so the next asks for that instant alone.
-    is_stuck: bool,
+    reach: Reach,
 }
 
 impl Loki {
@@ -58,15 +68,30 @@ impl Loki {
             end: window.until * 1000,
             edge: -1,
             taken: HashMap::default(),
-            is_stuck: false,
+            reach: Reach::All,
         })
+    }
+}
+
+impl Cursor<'_> {
+    fn range(&self) -> (i64, i64) {
+        const QUARTER: i64 = 15 * MINUTE * 1000;
+        let quarter_of = |nanos: i64| nanos - nanos.rem_euclid(QUARTER);
+        match (self.reach, self.direction) {
+            (Reach::All, _) => (self.start, self.end),
+            (Reach::QuarterHour, Direction::Forward) => {
+                (self.start, self.end.min(quarter_of(self.start) + QUARTER))
+            }
+            (Reach::QuarterHour, Direction::Backward) => (self.start.max(quarter_of(self.end - 1)), self.end),
+            (Reach::Instant, _) => (self.edge, self.edge + 1),
+        }
     }
 }
 
 impl Pager for Cursor<'_> {
     fn turn(&mut self, page: &mut Page, streams: &mut Streams) -> Result<Option<i64>, String> {
         let is_forward = self.direction == Direction::Forward;
-        let (start, end) = if self.is_stuck { (self.edge, self.edge + 1) } else { (self.start, self.end) };
+        let ((start, end), is_stuck) = (self.range(), self.reach == Reach::Instant);
         let request = |limit: usize| {
             let request = self.client.get(&["loki", "api", "v1", "query_range"]).query(&[
                 ("query", self.query),
@@ -77,12 +102,15 @@ impl Pager for Cursor<'_> {
             ]);
             self.source.tenant.iter().fold(request, |request, tenant| request.header("x-scope-orgid", tenant))
         };
-        let limit = self.sizing.ask(self.client, self.is_stuck, request, &mut page.reply)?;
+        let limit = self.sizing.ask(self.client, is_stuck, request, &mut page.reply)?;
         let reply = Reply::read(&page.reply, &mut page.text).ok_or(NO_LINES)?;
         let warnings = reply.warnings.iter().flatten();
         streams.shortfalls.extend(warnings.map(|warning| format!("it warned: {warning}")));
 
         let is_full = reply.logs.values().map(Vec::len).sum::<usize>() >= limit;
+        if is_full {
+            self.sizing.learn(limit, page.reply.len());
+        }
         let ahead = |nanos: i64| if is_forward { nanos } else { nanos.saturating_neg() };
         let by_stream = reply.logs.values().flat_map(|lines| lines.chunk_by(|one, next| one.1 == next.1));
         let times = by_stream.map(|lines| Vec::from_iter(lines.iter().map(|(entry, _)| ahead(entry.nanos))));
@@ -115,19 +143,23 @@ impl Pager for Cursor<'_> {
             entries.sort_by_key(|entry| entry.nanos);
             streams.put(&name, self.direction, &entries, &page.text)?;
         }
-        match (is_full, self.is_stuck) {
-            (false, false) => return Ok(None),
-            (true, true) => streams.shortfalls.push(format!(
+        if is_full && is_stuck {
+            streams.shortfalls.push(format!(
                 "over {limit} lines share one timestamp, and Loki gives no way to the rest of them"
-            )),
-            _ => {}
+            ));
         }
+        let has_more = is_full && !is_stuck;
+        self.reach = match has_more {
+            true if edge == self.edge => Reach::Instant,
+            true => Reach::QuarterHour,
+            false => Reach::All,
+        };
+        self.edge = edge;
         if is_forward {
-            self.start = edge + i64::from(self.is_stuck);
+            self.start = if has_more { edge } else { end };
         } else {
-            self.end = edge + 1 - i64::from(self.is_stuck);
+            self.end = if has_more { edge + 1 } else { start };
         }
-        (self.is_stuck, self.edge) = (!self.is_stuck && edge == self.edge, edge);
-        Ok((self.start < self.end).then_some(edge))
+        Ok((self.start < self.end).then_some(if is_forward { self.start } else { self.end - 1 }))
     }
 }

@@ -15,7 +15,7 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Sizing {
     most: usize,
-    /// As many lines as the last page's size allows.
+    /// As many lines as the last full page's size allows.
     fitting: usize,
     patience: Duration,
 }
@@ -23,6 +23,10 @@ pub(super) struct Sizing {
 impl Sizing {
     pub fn new(most: usize, client: &Client) -> Self {
         Self { most: most.max(1), fitting: FIRST, patience: LEAST_PATIENCE.max(client.time_left() / 3) }
+    }
+
+    pub fn learn(&mut self, lines: usize, bytes: usize) {
+        self.fitting = (BYTES.saturating_mul(lines) / bytes.max(1)).max(1);
     }
 
     /// Reads a page into `reply`, and gives the limit that `request` had for it.
@@ -49,9 +53,7 @@ impl Sizing {
                 Err(failure) if is_too_large(&failure) => self.most = limit / 4,
                 answer => {
                     self.patience = LEAST_PATIENCE.max(4 * began.elapsed());
-                    http::read(answer?, reply)?;
-                    self.fitting = (BYTES.saturating_mul(limit) / reply.len().max(1)).max(1);
-                    return Ok(limit);
+                    return http::read(answer?, reply).map(|()| limit);
                 }
             }
         }
