@@ -66,10 +66,11 @@ class Store:
         page = self.places(
             nanos(bounds["gte"]), nanos(bounds["lt"]), search["sort"][0]["time"]["order"] == "asc"
         )
-        start = page.index(search["search_after"][1]) + 1 if "search_after" in search else 0
-        document = str if search["_source"] is True else shipped
+        start = page.index(search["search_after"][-1]) + 1 if "search_after" in search else 0
+        is_whole = search["_source"] is True
+        document, offset = (str, "") if is_whole else (shipped, "123456789,")
         hits = (
-            f'{{"_source":{document(self.lines[n])},"sort":[{self.times[n]},{n}]}}'
+            f'{{"_source":{document(self.lines[n])},"sort":[{self.times[n]},{offset}{n}]}}'
             for n in page[start:][: search["size"]]
         )
         return f'{{"timed_out":false,"_shards":{{"failed":0}},"hits":{{"hits":[{",".join(hits)}]}}}}'

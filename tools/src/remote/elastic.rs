@@ -95,9 +95,9 @@ impl Elastic {
         ];
         filters.extend(query.map(|query| json!({"query_string": {"query": query}})));
         let mut sort = vec![json!({time: {"order": order, "numeric_type": "date_nanos"}})];
-        sort.extend(
-            self.order_field.iter().map(|field| json!({field: {"order": order, "unmapped_type": "long"}})),
-        );
+        // Shards would otherwise shuffle the lines of a stack trace. This is where Filebeat puts the offset.
+        let offset = self.order_field.as_deref().or(self.line_field.as_ref().map(|_| "log.offset"));
+        sort.extend(offset.map(|field| json!({field: {"order": order, "unmapped_type": "long"}})));
         // Time alone would skip or repeat ties. OpenSearch has had `_shard_doc` only since 3.3, and sorting
         // by `_id` would load every id onto its heap.
         let unique: &[&str] = if self.opensearch.is_some() { &["_doc", "_index"] } else { &["_shard_doc"] };
@@ -145,9 +145,9 @@ impl Elastic {
             b"sort" => walk.raw().map(|raw| sort = Some(raw)),
             _ => walk.skip(),
         })?;
-        let mut keys = Walk::new(sort?);
-        keys.pass(b'[')?;
-        Some(Hit { entry: Entry::new(keys.raw()?, start..text.len())?, stream, sort: sort? })
+        let (nanos, _) =
+            atoi_simd::parse_prefix::<_, false, false>(sort?.get(1..)?.trim_ascii_start()).ok()?;
+        Some(Hit { entry: Entry { nanos, line: start..text.len() }, stream, sort: sort? })
     }
 }
 
@@ -157,20 +157,25 @@ fn on_one_line(document: &[u8], text: &mut Vec<u8>) {
 }
 
 /// Finds two fields by their dotted names, nested or not. `take` is told whether it has the first.
-fn fields<'a>(
+fn fields<'a, 'n>(
     walk: &mut Walk<'a>,
-    names: [Option<&[u8]>; 2],
+    names: [Option<&'n [u8]>; 2],
     take: &mut impl FnMut(&mut Walk<'a>, bool) -> Option<()>,
 ) -> Option<()> {
     if names == [None; 2] || walk.peek() != b'{' {
         return walk.skip();
     }
     walk.object(|walk, key| {
-        let rests = names.map(|name| name?.strip_prefix(key));
-        match rests {
+        let rest = |name: Option<&'n [u8]>| {
+            let (start, rest) = name?.split_at_checked(key.len())?;
+            (matches!(rest, [] | [b'.', ..]) && start.iter().eq(key)).then_some(rest)
+        };
+        match [rest(names[0]), rest(names[1])] {
             [Some([]), _] => take(walk, true),
             [_, Some([])] => take(walk, false),
-            _ => fields(walk, rests.map(|rest| rest?.strip_prefix(b".")), take),
+            [line, stream] => {
+                fields(walk, [line.map(|rest| &rest[1..]), stream.map(|rest| &rest[1..])], take)
+            }
         }
     })
 }

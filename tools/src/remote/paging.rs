@@ -30,12 +30,6 @@ pub(super) struct Entry {
     pub line: Range<usize>,
 }
 
-impl Entry {
-    pub fn new(nanos: &[u8], line: Range<usize>) -> Option<Self> {
-        Some(Self { nanos: atoi_simd::parse::<_, false, false>(nanos).ok()?, line })
-    }
-}
-
 /// Buffers that one source's pages share.
 #[derive(Default)]
 pub(super) struct Page {

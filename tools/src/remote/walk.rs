@@ -19,11 +19,13 @@ impl<'a> Walk<'a> {
     }
 
     /// The first byte of the next value.
+    #[inline(always)]
     pub fn peek(&mut self) -> u8 {
         self.next = skip_space(self.text, self.next);
         at(self.text, self.next)
     }
 
+    #[inline(always)]
     pub fn pass(&mut self, byte: u8) -> Option<()> {
         (self.peek() == byte).then(|| self.next += 1)
     }
@@ -56,6 +58,7 @@ impl<'a> Walk<'a> {
     }
 
     /// A string's content as it was written.
+    #[inline(always)]
     pub fn escaped(&mut self) -> Option<&'a [u8]> {
         self.pass(b'"')?;
         let content = &self.text[self.next..closing_quote(self.text, self.next)];

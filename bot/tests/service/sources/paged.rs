@@ -279,14 +279,14 @@ fn elasticsearch_is_paged_inside_a_point_in_time() {
                 .as_nanosecond() as i64
         };
         let (sign, window) =
-            (if body["sort"][1]["_shard_doc"] == "asc" { 1 } else { -1 }, bound("gte")..bound("lt"));
-        let after = body["search_after"][1].as_i64().map_or(i64::MIN, |place| place * sign);
+            (if body["sort"][2]["_shard_doc"] == "asc" { 1 } else { -1 }, bound("gte")..bound("lt"));
+        let after = body["search_after"][2].as_i64().map_or(i64::MIN, |place| place * sign);
         let mut hits: Vec<(i64, &Shipped)> = (0..)
             .zip(&entries)
             .filter(|(place, entry)| window.contains(&entry.nanos) && place * sign > after)
             .collect();
         hits.sort_by_key(|(place, _)| place * sign);
-        let hit = |(place, entry): &(i64, &Shipped)| json!({"_source": {"message": entry.line, "log": {"file.path": entry.file}}, "sort": [entry.nanos, place]});
+        let hit = |(place, entry): &(i64, &Shipped)| json!({"_source": {"message": entry.line, "log": {"file.path": entry.file}}, "sort": [entry.nanos, i64::MAX, place]});
         let hits: Vec<Value> = hits.iter().take(5000).map(hit).collect();
         ok(
             json!({"pit_id": format!("point-{}", before + 1), "timed_out": false, "_shards": {"failed": usize::from(before >= 7)}, "hits": {"hits": hits}}),
@@ -344,7 +344,14 @@ fn opensearch_gives_what_the_files_give() {
             (other["@timestamp"], other["app"]) = (json!("2026-06-08T14:20:00Z"), json!(SERVICE));
             format!("{}\n{other}\n", json!({"index": {"_index": "logs-0"}}))
         });
-    let documents = shipped(&bot).into_iter().enumerate().map(document).chain(without_a_line);
+    let trace = ["2026-06-08T14:20:00Z ERROR failed", "java.lang.Error: no price"]
+        .into_iter()
+        .chain(["\tat a.B.c(B.java:1)"; 9]);
+    let trace = trace.enumerate().map(|(offset, line)| {
+        let document = json!({"@timestamp": "2026-06-08T14:20:00Z", "app": "traced", "message": line, "log": {"offset": offset}});
+        format!("{}\n{document}\n", json!({"index": {"_index": format!("logs-{}", offset % 2)}}))
+    });
+    let documents = shipped(&bot).into_iter().enumerate().map(document).chain(without_a_line).chain(trace);
     let bulk =
         bot.client.post(format!("{url}/_bulk?refresh=true")).header("content-type", "application/x-ndjson");
     assert_eq!(answer(bulk.body(documents.collect::<String>())).1["errors"], false);
@@ -359,7 +366,9 @@ fn opensearch_gives_what_the_files_give() {
     assert!(
         each(&answer(bot.client.get(format!("{url}/_search/point_in_time/_all"))).1["pits"]).next().is_none()
     );
-    for mistaken in [source.replace("app:", "NOT app:"), source.replace("'message'", "'msg'")] {
+    let traced = read_from(&bot, &format!("logs = [{}]", source.replace("{{service}}", "traced")));
+    assert_eq!((&traced["sources"][0]["events"], &traced["sources"][0]["unparsed"]), (&json!(1), &json!(0)));
+    for mistaken in [source.replace("app:", "none:"), source.replace("'message'", "'msg'")] {
         assert!(
             shortfall(&read_from(&bot, &format!("logs = ['logs', {mistaken}]"))).contains("gave nothing")
         );

@@ -73,7 +73,7 @@ fn entry(walk: &mut Walk, text: &mut Vec<u8>) -> Option<Entry> {
         walk.skip()?;
     }
     walk.pass(b']')?;
-    Entry::new(nanos, start..text.len())
+    Some(Entry { nanos: atoi_simd::parse::<_, false, false>(nanos).ok()?, line: start..text.len() })
 }
 
 #[cfg(test)]

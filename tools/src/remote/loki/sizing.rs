@@ -8,7 +8,7 @@ use crate::remote::http::{self, Client, Failure};
 
 /// Half of that, since lines may get longer.
 const BYTES: usize = 2 << 20;
-const FIRST: usize = 500;
+const FIRST: usize = 100;
 /// A page this short did not fail for its size.
 const SHORT: usize = 50;
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
