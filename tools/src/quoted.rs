@@ -57,19 +57,16 @@ pub fn unquote<'a>(mut text: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
             }
         };
         let (length, mut slashes) = simple_run(ahead.first_chunk()?);
-        let (length, mut from) = (length.min(text.len()), 0);
-        // A copy of fixed size, cut back afterwards, is two instructions where any other is a call.
-        let mut keep = |from: usize, to: usize| {
-            let end = out.len() + to - from;
-            out.extend_from_slice(&ahead[from..][..STRIDE]);
-            out.truncate(end);
-        };
+        let (length, start, mut from, mut kept) = (length.min(text.len()), out.len(), 0, 0);
+        out.extend_from_slice(ahead);
+        let room = out.last_chunk_mut::<{ 2 * STRIDE }>()?;
+        // What follows each backslash is moved back over it. A copy of fixed size is two instructions, and no call.
         while slashes != 0 {
             let slash = slashes.trailing_zeros() as usize;
-            keep(from, slash);
-            (from, slashes) = (slash + 1, slashes & (slashes - 1));
+            (kept, from, slashes) = (kept + slash - from, slash + 1, slashes & (slashes - 1));
+            room[kept % STRIDE..][..STRIDE].copy_from_slice(&ahead[from..][..STRIDE]);
         }
-        keep(from, length);
+        out.truncate(start + kept + length - from);
         text = match &text[length..] {
             rest if length == STRIDE => rest,
             [b'"', rest @ ..] => return Some(rest),

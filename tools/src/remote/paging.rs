@@ -23,7 +23,7 @@ const COLLECTORS: [&str; 7] =
 
 pub(super) const NO_LINES: &str = "its reply holds no log lines; check its address and query";
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Entry {
     pub nanos: i64,
     /// Its place in the page's text.

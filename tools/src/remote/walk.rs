@@ -8,6 +8,7 @@ use crate::{
 };
 
 /// Each step takes one value, and gives nothing where the text holds something else.
+#[derive(Clone)]
 pub(super) struct Walk<'a> {
     text: &'a [u8],
     next: usize,
@@ -28,6 +29,15 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     pub fn pass(&mut self, byte: u8) -> Option<()> {
         (self.peek() == byte).then(|| self.next += 1)
+    }
+
+    pub fn pass_text(&mut self, text: &[u8]) -> Option<()> {
+        self.text[self.next..].starts_with(text).then(|| self.next += text.len())
+    }
+
+    /// What has been passed since it stood there.
+    pub fn since(&self, earlier: &Self) -> &'a [u8] {
+        &self.text[earlier.next..self.next]
     }
 
     /// `each` gets a member's name, and must take its value.

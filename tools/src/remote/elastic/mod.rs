@@ -1,7 +1,10 @@
 //! Elasticsearch and OpenSearch, paged with `search_after` inside a point in time.
 
+mod hits;
+
 use std::{cell::RefCell, collections::BTreeMap};
 
+use hits::{Hit, Hits};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -40,12 +43,6 @@ struct Reply<'a> {
     timed_out: bool,
     shards: Value,
     hits: Vec<Hit<'a>>,
-}
-
-struct Hit<'a> {
-    entry: Entry,
-    stream: Option<&'a [u8]>,
-    sort: &'a [u8],
 }
 
 struct Cursor<'a> {
@@ -108,76 +105,20 @@ impl Elastic {
     }
 
     fn read<'a>(&self, reply: &'a [u8], text: &mut Vec<u8>) -> Option<Reply<'a>> {
-        let mut read = Reply::default();
+        let (mut read, mut hits) =
+            (Reply::default(), Hits::new(self.line_field.as_deref(), self.stream_field.as_deref()));
         Walk::new(reply).object(|walk, name| match name {
             b"pit_id" => walk.parse(&mut read.pit_id),
             b"timed_out" => walk.parse(&mut read.timed_out),
             b"_shards" => walk.parse(&mut read.shards),
             b"hits" => walk.object(|walk, name| match name {
-                b"hits" => walk.array(|walk| self.hit(walk, text).map(|hit| read.hits.push(hit))),
+                b"hits" => walk.array(|walk| hits.read(walk, text).map(|hit| read.hits.push(hit))),
                 _ => walk.skip(),
             }),
             _ => walk.skip(),
         })?;
         read.shards.is_object().then_some(read)
     }
-
-    fn hit<'a>(&self, walk: &mut Walk<'a>, text: &mut Vec<u8>) -> Option<Hit<'a>> {
-        let names = [&self.line_field, &self.stream_field].map(|name| name.as_deref().map(str::as_bytes));
-        let (start, mut stream, mut sort) = (text.len(), None, None);
-        walk.object(|walk, name| match name {
-            b"_source" => {
-                let document = walk.taken(|walk| {
-                    fields(walk, names, &mut |walk, is_line| match (is_line, walk.peek()) {
-                        (true, b'"') if text.len() == start => walk.string(text),
-                        (true, b'{') if text.len() == start => walk.raw().map(|raw| on_one_line(raw, text)),
-                        (false, b'"') => {
-                            walk.escaped().map(|name| stream = Some(name).filter(|name| !name.is_empty()))
-                        }
-                        _ => walk.skip(),
-                    })
-                })?;
-                if self.line_field.is_none() {
-                    on_one_line(document, text);
-                }
-                Some(())
-            }
-            b"sort" => walk.raw().map(|raw| sort = Some(raw)),
-            _ => walk.skip(),
-        })?;
-        let (nanos, _) =
-            atoi_simd::parse_prefix::<_, false, false>(sort?.get(1..)?.trim_ascii_start()).ok()?;
-        Some(Hit { entry: Entry { nanos, line: start..text.len() }, stream, sort: sort? })
-    }
-}
-
-/// A document is stored as it was sent, which may be over several lines.
-fn on_one_line(document: &[u8], text: &mut Vec<u8>) {
-    text.extend(document.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
-}
-
-/// Finds two fields by their dotted names, nested or not. `take` is told whether it has the first.
-fn fields<'a, 'n>(
-    walk: &mut Walk<'a>,
-    names: [Option<&'n [u8]>; 2],
-    take: &mut impl FnMut(&mut Walk<'a>, bool) -> Option<()>,
-) -> Option<()> {
-    if names == [None; 2] || walk.peek() != b'{' {
-        return walk.skip();
-    }
-    walk.object(|walk, key| {
-        let rest = |name: Option<&'n [u8]>| {
-            let (start, rest) = name?.split_at_checked(key.len())?;
-            (matches!(rest, [] | [b'.', ..]) && start.iter().eq(key)).then_some(rest)
-        };
-        match [rest(names[0]), rest(names[1])] {
-            [Some([]), _] => take(walk, true),
-            [_, Some([])] => take(walk, false),
-            [line, stream] => {
-                fields(walk, [line.map(|rest| &rest[1..]), stream.map(|rest| &rest[1..])], take)
-            }
-        }
-    })
 }
 
 impl Pager for Cursor<'_> {
