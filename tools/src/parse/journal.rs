@@ -1,18 +1,25 @@
 //! What is peculiar to journald's JSON.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::{fields::Fields, names::Role};
 use crate::quoted::closing_quote;
 
 /// Unless a unit sets its own, the identifier of its lines is the name of the program that it starts.
-const LAUNCHERS: &str = "python java node npm yarn pnpm bun deno ruby bundle puma rails php perl dotnet gunicorn uvicorn \
-    uwsgi celery uv poetry sh bash env start run server app main";
+const LAUNCHERS: [&str; 29] = [
+    "python", "java", "node", "npm", "yarn", "pnpm", "bun", "deno", "ruby", "bundle", "puma", "rails", "php",
+    "perl", "dotnet", "gunicorn", "uvicorn", "uwsgi", "celery", "uv", "poetry", "sh", "bash", "env", "start",
+    "run", "server", "app", "main",
+];
 
 /// Takes the service from the unit, where the identifier names only an interpreter.
 pub(super) fn name_by_unit<'a>(line: &'a [u8], fields: &mut Fields<'a>) {
-    const KEY: &[u8] = b"\"_SYSTEMD_UNIT\":\"";
+    static KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""_SYSTEMD_UNIT":""#));
     let program = fields.bytes(Role::Service).split(|byte| *byte == b'.' || byte.is_ascii_digit()).next();
-    if LAUNCHERS.split(' ').any(|name| Some(name.as_bytes()) == program)
-        && let Some(start) = memchr::memmem::find(line, KEY).map(|key| key + KEY.len())
+    if LAUNCHERS.iter().any(|name| Some(name.as_bytes()) == program)
+        && let Some(start) = KEY.find(line).map(|key| key + KEY.needle().len())
         && let Some(unit) = line[start..closing_quote(line, start)].strip_suffix(b".service")
     {
         fields.replace(Role::Service, unit);

@@ -1,6 +1,9 @@
 //! Reassembles a program's output from wrapped lines: split lines are joined, and a stack trace stays with its record.
 
+use std::sync::LazyLock;
+
 use bstr::ByteSlice;
+use memchr::memmem::Finder;
 
 use super::{
     fields::Fields,
@@ -24,6 +27,7 @@ const INHERITED: [Role; 6] =
 /// Programs whose lines interleave in one file. Past this many, all waiting records are sent on.
 const MOST_STREAMS: usize = 64;
 const LONGEST_RECORD: usize = 1 << 20;
+static STDERR: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""stream":"stderr""#));
 
 /// A record that later lines may still add to.
 #[derive(Default)]
@@ -36,7 +40,7 @@ struct Pending {
     level: Option<Level>,
     line: u64,
     partial: bool,
-    in_trace: bool,
+    is_continued: bool,
 }
 
 #[derive(Default)]
@@ -106,7 +110,7 @@ impl Reader {
             text.extend_from_slice(payload);
         }
         let mut docker = context.raw.starts_with(b"{\"log\":");
-        let mut stderr = docker && memchr::memmem::rfind(context.raw, b"\"stream\":\"stderr\"").is_some();
+        let mut stderr = docker && STDERR.find(context.raw).is_some();
         if text.starts_with(b"{\"log\":") {
             let mut wrapper = Fields::default();
             json::parse(&text, &mut self.core.keys, &mut wrapper);
@@ -153,7 +157,7 @@ impl Reader {
             pending.append(b"", line.payload);
         } else if waiting && self.continues(&pending, &line) {
             pending.append(b"\n", line.payload);
-            pending.in_trace |= !line.payload.is_empty();
+            pending.is_continued |= !line.payload.is_empty();
         } else {
             if waiting {
                 self.send(&pending, sink);
@@ -164,7 +168,7 @@ impl Reader {
                 (line.stderr, line.time, line.zoned, line.level);
             // Stored from 1, so that 0 can mean that nothing waits.
             pending.line = number + 1;
-            pending.in_trace = frames::opens_trace(line.payload);
+            pending.is_continued = false;
         }
         pending.partial = line.partial;
         self.streams.pending[index] = pending;
@@ -178,10 +182,11 @@ impl Reader {
         let structured = pending.text.starts_with(b"{");
         let soon =
             line.time.zip(pending.time).is_none_or(|(now, then)| (now - then).abs() < crate::time::SECOND);
+        let in_trace = || pending.is_continued || frames::opens_trace(split_line(&pending.text).0);
         // Spring leaves a line empty between a message and its trace.
-        let indented = text.is_empty() || (text[0] <= b' ' && (pending.in_trace || line.time.is_none()));
+        let indented = text.is_empty() || (text[0] <= b' ' && (line.time.is_none() || in_trace()));
         // Rust gives a panic's message a line of its own.
-        let is_announced = pending.in_trace && pending.text.ends_with(b":");
+        let is_announced = pending.text.ends_with(b":") && in_trace();
         !structured
             && soon
             && (indented || is_announced || (frames::is_trace_line(text) && self.head(text).is_none()))
