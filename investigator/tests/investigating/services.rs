@@ -94,10 +94,13 @@ fn what_answers_the_proxys_routes_is_the_service_whatever_its_name() {
     let culprit = scene.commit(&[("app/cart.py", CART_WITHOUT_GUARD)]);
     scene.deploy(0, culprit);
     scene.repeat("billing.log", -30..10, &["INFO GET /rates 200 5ms"]);
-    for (file, error) in [("nginx.log", "INFO GET /menu 200 10ms"), ("boutique.log", CRASH)] {
-        scene.repeat(file, -30..0, &["INFO GET /cart 200 20ms", "INFO GET /menu 200 10ms"]);
-        scene.repeat(file, 0..10, &["INFO GET /cart 500 20ms", error]);
+    for (file, menu) in
+        [("nginx.log", "INFO GET /menu 200 11ms"), ("boutique.log", "INFO GET /menu 200 10ms")]
+    {
+        scene.repeat(file, -30..0, &["INFO GET /cart 200 20ms", menu]);
+        scene.repeat(file, 0..10, &["INFO GET /cart 500 20ms", menu]);
     }
+    scene.repeat("boutique-errors.log", 0..10, &[CRASH]);
     assert_accuses(&scene.report(), culprit);
 }
 
